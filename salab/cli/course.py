@@ -1,6 +1,5 @@
 """The commands that give a learner the course: `lab`, `init`, `restore` and `doctor`."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -41,20 +40,9 @@ def lab(
     # Compile the hot loops while JupyterLab starts, so that no lab has to wait for them.
     warm_up = "from salab.course.doctor import warm_up; warm_up()"
     subprocess.Popen([sys.executable, "-c", warm_up], stderr=subprocess.DEVNULL)
-    # The labs' kernel must be this Python, whatever other kernels the user has registered.
-    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"
-    from jupyterlab.labapp import LabApp
+    from salab.course.server import serve
 
-    LabApp.launch_instance(
-        [
-            f"--ServerApp.root_dir={_course_folder(folder).resolve()}",
-            f"--ServerApp.port={port}",
-            f"--LabApp.default_url=/lab/tree/{FIRST_LAB}",
-            "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-            "--allow-root",
-            *([] if browser else ["--no-browser"]),
-        ]
-    )
+    serve(_course_folder(folder), FIRST_LAB, port, browser)
 
 
 def restore(

@@ -1,0 +1,37 @@
+"""JupyterLab, set up for the course."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from jupyter_server.services.kernels.connection.channels import ZMQChannelsWebsocketConnection
+from jupyterlab.labapp import LabApp
+
+
+class PromptConnection(ZMQChannelsWebsocketConnection):
+    """Sends each of a kernel's messages to the browser at once.
+
+    TCP otherwise holds a small message for up to 40 ms, and a slider sends its next position
+    only when it hears that the last one was handled.
+    """
+
+    def connect(self) -> Any:
+        self.websocket_handler.set_nodelay(True)
+        return super().connect()
+
+
+def serve(folder: Path, notebook: str, port: int, browser: bool) -> None:
+    """Serve `folder` with `notebook` open, until the user stops it."""
+    # The labs' kernel must be this Python, whatever other kernels the user has registered.
+    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"
+    LabApp.launch_instance(
+        [
+            f"--ServerApp.root_dir={folder.resolve()}",
+            f"--ServerApp.port={port}",
+            f"--ServerApp.kernel_websocket_connection_class={__name__}.PromptConnection",
+            f"--LabApp.default_url=/lab/tree/{notebook}",
+            "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+            "--allow-root",
+            *([] if browser else ["--no-browser"]),
+        ]
+    )
