@@ -1,5 +1,6 @@
 """Grids, buffers and matrices as SVG text, which a browser redraws faster than a figure."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
 from html import escape
@@ -28,8 +29,40 @@ class Box(NamedTuple):
         return self.y + self.height
 
 
+class _Pen(NamedTuple):
+    """How a shape is outlined and filled. All the shapes of one pen make one SVG element."""
+
+    weight: float
+    stroke: str
+    fill: str | None = None
+    tint: float = 0
+    dashed: bool = False
+
+    def trace(self, shapes: list[str]) -> str:
+        fill = f'fill="{self.fill}" fill-opacity="{self.tint:g}"' if self.fill else 'fill="none"'
+        dash = ' stroke-dasharray="3 2"' * self.dashed
+        stroke = f'stroke="{self.stroke}" stroke-width="{self.weight}"{dash}'
+        return f'<path {fill} {stroke} d="{"".join(shapes)}"/>'
+
+
+class _Type(NamedTuple):
+    """How text is set. All the text of one type makes one SVG group."""
+
+    size: float
+    anchor: str
+    ink: str | None
+    bold: bool
+
+    def group(self, texts: list[str]) -> str:
+        style = f'font-size="{self.size:.3g}" text-anchor="{self.anchor}"'
+        style += f' fill="{self.ink}"' * bool(self.ink) + ' font-weight="bold"' * self.bold
+        return f"<g {style}>{''.join(texts)}</g>"
+
+
 class Drawing:
     """Shapes placed in pixels, y downwards. The canvas grows to hold them, so none is clipped.
+
+    Heavier lines lie over lighter ones, and text over everything.
 
     >>> drawing = Drawing()
     >>> drawing.matrix(0, 0, [[1, 2], [3, 4]], title="A").right
@@ -39,7 +72,9 @@ class Drawing:
     """
 
     def __init__(self) -> None:
-        self._shapes: list[str] = []
+        # A browser's time goes on elements, so shapes that look alike are gathered into one.
+        self._shapes: dict[_Pen, list[str]] = defaultdict(list)
+        self._texts: dict[_Type, list[str]] = defaultdict(list)
         self._xs: list[float] = []
         self._ys: list[float] = []
 
@@ -63,7 +98,7 @@ class Drawing:
         width = text_width(words, bold) * size
         left = x - width * {"start": 0, "middle": 0.5, "end": 1}[anchor]
         self.reserve(left, y - size * 0.7, width, size * 1.4)
-        self._write(x, y, words, anchor, size, colour, bold)
+        self._write(x, y, words, _Type(size, anchor, colour, bool(bold)))
 
     def cell(
         self,
@@ -82,25 +117,19 @@ class Drawing:
 
         `strong` makes the tint, outline and text heavier. `shade`, 0 to 1, sets the tint outright.
         """
-        self.reserve(x, y, width, height)
-        tint = (0.5 if strong else 0.14) if shade is None else shade
-        fill = f'fill="{colour}" fill-opacity="{tint:.2g}"' if colour else 'fill="none"'
-        outline = f'stroke="{colour or RULE}"' + (' stroke-width="1.8"' if strong else "")
-        dash = ' stroke-dasharray="3 2"' if dashed else ""
-        self._shapes.append(f"<rect {_place(x, y, width, height)} {fill} {outline}{dash}/>")
+        tint = (0.5 if strong else 0.14) if shade is None else round(shade, 2)
+        pen = _Pen(1.8 if strong else 1, colour or RULE, colour, tint, bool(dashed))
+        self._box(x, y, width, height, pen)
         if words := label(text):
             size = min(size, height * 0.8, (width - 2) / text_width(words, strong))
-            self._write(x + width / 2, y + height / 2, words, "middle", size, None, strong)
+            style = _Type(size, "middle", None, bool(strong))
+            self._write(x + width / 2, y + height / 2, words, style)
 
     def outline(
         self, x: float, y: float, width: float, height: float, colour: str = INK, weight: float = 2
     ) -> None:
         """A frame around something, to point it out."""
-        self.reserve(x, y, width, height)
-        self._shapes.append(
-            f'<rect {_place(x, y, width, height)} rx="2" fill="none" stroke="{colour}" '
-            f'stroke-width="{weight}"/>'
-        )
+        self._box(x, y, width, height, _Pen(weight, colour))
 
     def line(
         self,
@@ -120,10 +149,7 @@ class Drawing:
             dx, dy = (x - x0) * scale, (y - y0) * scale
             path += f"m{-dx - dy * 0.7:g} {-dy + dx * 0.7:g}L{x:g} {y:g}"
             path += f"l{-dx + dy * 0.7:g} {-dy - dx * 0.7:g}"
-        dash = ' stroke-dasharray="4 3"' if dashed else ""
-        self._shapes.append(
-            f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="{weight}"{dash}/>'
-        )
+        self._shapes[_Pen(weight, colour, dashed=bool(dashed))].append(path)
 
     def matrix(
         self,
@@ -156,12 +182,10 @@ class Drawing:
     ) -> Box:
         """A grid whose cells are shaded from its least value to its greatest, with no numbers."""
         grid = np.asarray(values, float)
-        shades = (grid - grid.min()) / (np.ptp(grid) or 1)
-        self._shapes += (
-            f'<rect {_place(x + j * cell, y + i * cell, cell, cell)} fill="{colour}" '
-            f'fill-opacity="{shade:.2f}"/>'
-            for (i, j), shade in np.ndenumerate(shades)
-        )
+        shades = np.rint(32 * (grid - grid.min()) / (np.ptp(grid) or 1)) / 32
+        for i, row in enumerate(shades.tolist()):
+            for j, shade in enumerate(row):
+                self._box(x + j * cell, y + i * cell, cell, cell, _Pen(0, "none", colour, shade))
         box = Box(x, y, grid.shape[1] * cell, grid.shape[0] * cell)
         self.cell(*box)
         if title:
@@ -176,16 +200,18 @@ class Drawing:
         left, top = min(self._xs, default=0) - 2, min(self._ys, default=0) - 2
         size = (max(self._xs, default=0) + 2 - left, max(self._ys, default=0) + 2 - top)
         scale = min(1.25, room[0] / size[0], room[1] / size[1]) if room else 1
-        return svg_picture("".join(self._shapes), Box(left, top, *size), text, scale)
+        pens = sorted(self._shapes, key=lambda pen: pen.weight)
+        parts = [pen.trace(self._shapes[pen]) for pen in pens]
+        parts += [style.group(texts) for style, texts in self._texts.items()]
+        return svg_picture("".join(parts), Box(left, top, *size), text, scale)
 
-    def _write(
-        self, x: float, y: float, words: str, anchor: str, size: float, ink: str | None, bold: bool
-    ) -> None:
-        style = (f' fill="{ink}"' if ink else "") + (' font-weight="bold"' if bold else "")
-        self._shapes.append(
-            f'<text x="{x:g}" y="{y + size * 0.35:g}" font-size="{size:.3g}" '
-            f'text-anchor="{anchor}"{style}>{escape(words)}</text>'
-        )
+    def _box(self, x: float, y: float, width: float, height: float, pen: _Pen) -> None:
+        self.reserve(x, y, width, height)
+        self._shapes[pen].append(f"M{x:g} {y:g}h{width:g}v{height:g}H{x:g}z")
+
+    def _write(self, x: float, y: float, words: str, style: _Type) -> None:
+        baseline = y + style.size * 0.35
+        self._texts[style].append(f'<text x="{x:g}" y="{baseline:g}">{escape(words)}</text>')
 
 
 def svg_picture(shapes: str, box: Box, text: str, scale: float = 1) -> Picture:
@@ -231,7 +257,3 @@ def label(value: Any) -> str:
     if isinstance(value, float | np.floating):
         return format(value + 0.0, ".0f" if 100 <= abs(float(value)) < 1e7 else ".3g")
     return "" if value is None else str(value)
-
-
-def _place(x: float, y: float, width: float, height: float) -> str:
-    return f'x="{x:g}" y="{y:g}" width="{width:g}" height="{height:g}"'

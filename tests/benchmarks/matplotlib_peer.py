@@ -17,7 +17,7 @@ from matplotlib.patches import Rectangle
 from salab import SalabError
 from salab.views import Bars, Chart, Explorer, Film, Line, Picture, stack
 
-BOX = re.compile(r'<rect x="(.*?)" y="(.*?)" width="(.*?)" height="(.*?)"')
+BOX = re.compile(r"M([-\d.e]+) ([-\d.e]+)h([-\d.e]+)v([-\d.e]+)")
 WORDS = re.compile(r'<text x="(.*?)" y="(.*?)"[^>]*>(.*?)</text>')
 
 

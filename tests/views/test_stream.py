@@ -19,6 +19,8 @@ def test_the_lane_draws_the_convolution_as_its_finished_outputs(
     film, drawn = lane(x, w, stride, dilation, pads - 1, feed_flits), []
     for html in (film.draw(step).html for step in range(film.frames)):
         if "the finished outputs" in html:
-            drawn += re.findall(r'fill-opacity="0.5" [^>]*/><text[^>]*>(-?\d+)<', html)
+            texts = [(float(y), text) for y, text in re.findall(r'y="([\d.]+)">(-?\d+)<', html)]
+            bottom = float(re.search(r'y="([\d.]+)">\+ accumulators', html)[1])
+            drawn += [text for y, text in texts if y > bottom]
     expected = direct_conv(x[None, None], w[None, None], (stride,), (dilation,), (pads - 1,) * 2)
     assert list(map(int, drawn)) == expected.ravel().tolist()
