@@ -1,6 +1,7 @@
 """The one error that salab raises, and the checks on settings that raise it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
@@ -20,8 +21,7 @@ def whole(name: str, value: Any, low: int = 1, high: int | None = None, why: str
     integer = type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
     if integer and low <= value and (high is None or value <= high):
         return int(value)
-    allowed = f"of at least {low}" if high is None else f"in {low}..{high}"
-    raise _refusal(name, value, f"a whole number {allowed}", why)
+    raise _refusal(name, value, f"a whole number {_between(low, high)}", why)
 
 
 def real(name: str, value: Any, low: float = 0, high: float | None = None, why: str = "") -> float:
@@ -29,8 +29,7 @@ def real(name: str, value: Any, low: float = 0, high: float | None = None, why: 
     number: Any = value if isinstance(value, Real) and not isinstance(value, bool) else None
     if number is not None and low <= number < float("inf") and (high is None or number <= high):
         return float(number)
-    allowed = f"of at least {low}" if high is None else f"in {low}..{high}"
-    raise _refusal(name, value, f"a number {allowed}", why)
+    raise _refusal(name, value, f"a number {_between(low, high)}", why)
 
 
 def choice(name: str, value: Any, allowed: Collection[str]) -> str:
@@ -50,6 +49,30 @@ def suggestion(typed: str, allowed: Collection[str]) -> str:
     """A sentence that offers the nearest allowed word, or "" if none is near."""
     near = get_close_matches(typed, list(allowed), n=1)
     return f"Did you mean {near[0]!r}?" if near else ""
+
+
+def require_below(amount: int, limit: int, what: str, unit: str, fix: str) -> None:
+    """Refuse a job that is too large.
+
+    >>> require_below(1200, 1000, "This run needs", "PEs", "Use fewer.")
+    Traceback (most recent call last):
+    salab.errors.SalabError: This run needs 1,200 PEs, past the limit of 1,000. Use fewer.
+    """
+    if amount > limit:
+        raise SalabError(f"{what} {amount:,} {unit}, past the limit of {limit:,}. {fix}")
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Begin any refusal from this block with the file, node or line that it is about."""
+    try:
+        yield
+    except SalabError as error:
+        raise SalabError(f"{place}: {error}") from None
+
+
+def _between(low: float, high: float | None) -> str:
+    return f"of at least {low}" if high is None else f"in {low}..{high}"
 
 
 def _refusal(name: str, value: Any, allowed: str, why: str) -> SalabError:

@@ -1,20 +1,19 @@
 """A convolution as a matrix product: A has a row per output pixel, and B a column per filter."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from salab.errors import SalabError
 from salab.numbers import Tensor, as_tensor, require_room
-from salab.work import Conv, Shape, Sizes
+from salab.work import Conv, Gemm, Shape, Sizes, Work
 
 
-@dataclass(frozen=True, eq=False)
-class Patches:
-    """The im2col matrices without the copy, as an address generator sees them.
+class Addressed(NamedTuple):
+    """A stack of matrices behind an address generator, which reads them without a copy.
 
-    `A[g, m, k]` is `values[groups[g] + rows[m] + columns[k]]`.
+    Element (i, j) of matrix g is `values[groups[g] + rows[i] + columns[j]]`.
     """
 
     values: Tensor
@@ -23,20 +22,19 @@ class Patches:
     columns: Tensor
 
     @classmethod
-    def of(cls, conv: Conv, x: Tensor) -> "Patches":
-        padded = pad(conv, x)
-        image, channel, *steps = np.array(np.cumprod((1, *padded.shape[:0:-1]))[::-1])
-        channels = conv.in_channels // conv.groups
-        strides, dilations = np.multiply(steps, conv.strides), np.multiply(steps, conv.dilations)
-        return cls(
-            padded.ravel(),
-            groups=_addresses((conv.groups,), (channels * channel,)),
-            rows=_addresses((conv.batch, *conv.output_size), (image, *strides)),
-            columns=_addresses((channels, *conv.kernel), (channel, *dilations)),
-        )
+    def of(cls, matrices: Tensor) -> "Addressed":
+        """Matrices that are stored whole, (groups, rows, columns), row by row or transposed."""
+        if not matrices.flags.c_contiguous and matrices.swapaxes(1, 2).flags.c_contiguous:
+            return cls.of(matrices.swapaxes(1, 2)).T
+        groups, rows, columns = (np.arange(size, dtype=np.int64) for size in matrices.shape)
+        return cls(matrices.ravel(), groups * matrices[0].size, rows * len(columns), columns)
+
+    @property
+    def T(self) -> "Addressed":
+        return self._replace(rows=self.columns, columns=self.rows)
 
     def strip(self, start: int = 0, stop: int | None = None) -> Tensor:
-        """Rows `start..stop-1` of every group's A, copied out: (groups, rows, k)."""
+        """Rows `start..stop-1` of every matrix, copied out: (groups, rows, columns)."""
         rows = self.groups[:, None] + self.rows[start:stop]
         require_room("The im2col matrix", (*rows.shape, len(self.columns)))
         return self.values.take(rows[..., None] + self.columns)
@@ -66,7 +64,7 @@ def im2col(
         )
     batch, channels, *size = tensor.shape
     conv = Conv(channels, channels, size, kernel, strides, dilations, pads, groups, batch)
-    matrices = Patches.of(conv, np.asarray(x)).strip()
+    matrices = patches(conv, np.asarray(x)).strip()
     return matrices[0] if groups == 1 else matrices
 
 
@@ -82,15 +80,38 @@ def pad(conv: Conv, x: Tensor) -> Tensor:
     return padded
 
 
-def filter_matrices(conv: Conv, w: Tensor) -> Tensor:
+# The next three turn any work into `work.gemm` and back. A `Gemm` is in that form already.
+
+
+def patches(work: Work, x: Tensor) -> Addressed:
+    """Every group's A, (groups, m, k), read from the input where it lies."""
+    if isinstance(work, Gemm):
+        return Addressed.of(x)
+    padded, channels = pad(work, x), work.in_channels // work.groups
+    # How far apart in memory the images are, the channels, and the neighbours along each axis.
+    image, channel, *steps = np.cumprod((1, *padded.shape[:0:-1]))[::-1]
+    strides, dilations = np.multiply(steps, work.strides), np.multiply(steps, work.dilations)
+    return Addressed(
+        padded.ravel(),
+        groups=_addresses((work.groups,), (channels * channel,)),
+        rows=_addresses((work.batch, *work.output_size), (image, *strides)),
+        columns=_addresses((channels, *work.kernel), (channel, *dilations)),
+    )
+
+
+def filter_matrices(work: Work, w: Tensor) -> Tensor:
     """Every group's B, (groups, k, n): column f is filter f in (channel, r, s) order."""
-    return w.reshape(conv.groups, conv.gemm.n, conv.gemm.k).transpose(0, 2, 1)
+    if isinstance(work, Gemm):
+        return w
+    return w.reshape(work.groups, work.gemm.n, work.gemm.k).transpose(0, 2, 1)
 
 
-def feature_maps(conv: Conv, product: Tensor) -> Tensor:
-    """Every group's A x B, (groups, m, n), back in the shape of the convolution's output."""
-    images = product.reshape(conv.groups, conv.batch, -1, conv.gemm.n)
-    return images.transpose(1, 0, 3, 2).reshape(conv.output_shape)
+def feature_maps(work: Work, product: Tensor) -> Tensor:
+    """Every group's A x B, (groups, m, n), back in the shape of the work's output."""
+    if isinstance(work, Gemm):
+        return product
+    images = product.reshape(work.groups, work.batch, -1, work.gemm.n)
+    return images.transpose(1, 0, 3, 2).reshape(work.output_shape)
 
 
 def _addresses(counts: Shape, steps: Shape) -> Tensor:

@@ -8,12 +8,13 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from salab.errors import SalabError
+from salab.errors import SalabError, require_below
 
 Tensor = NDArray[Any]
 
 #: The most elements that any one tensor of a run may hold: 2 GiB of float32.
 MAX_ELEMENTS = 2**29
+COUNT_INSTEAD = "Count it instead, with cost() or with `salab run` without --simulate."
 
 FLOATS: dict[str, Any] = {
     "f8e4m3": ml_dtypes.float8_e4m3fn,
@@ -27,15 +28,24 @@ def ceil_div(a: Any, b: Any) -> Any:
     return -(-a // b)
 
 
+def as_tuple(value: Any, count: int = 1) -> tuple[Any, ...]:
+    """A setting that lists things. One thing alone stands for `count` of itself."""
+    return tuple(value) if np.iterable(value) else (value,) * count
+
+
+def as_array(name: str, values: ArrayLike) -> Tensor:
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise SalabError(f"{name} is ragged. Give every row the same length.") from None
+
+
 def as_tensor(name: str, values: ArrayLike) -> Tensor:
     """`values` as numpy integers of their own width, or as float32.
 
     Narrower floats widen exactly, and float64 is rounded. Anything else is refused.
     """
-    try:
-        tensor = np.asarray(values)
-    except ValueError:
-        raise SalabError(f"{name} is ragged. Give every row the same length.") from None
+    tensor = as_array(name, values)
     require_room(name, tensor.shape)
     if is_integer(tensor):
         return tensor
@@ -79,9 +89,5 @@ def require_fit(name: str, tensor: Tensor, bits: int, fix: str) -> None:
 
 def require_room(name: str, shape: Sequence[int]) -> None:
     """Refuse a tensor past `MAX_ELEMENTS`. Call this before making it."""
-    if prod(shape) > MAX_ELEMENTS:
-        raise SalabError(
-            f"{name} has shape {tuple(shape)}: {prod(shape):,} elements, past the limit of "
-            f"{MAX_ELEMENTS:,} for a run with values. Count it instead, with cost() or with "
-            "`salab run` without --simulate."
-        )
+    what = f"{name} has shape {tuple(shape)}:"
+    require_below(prod(shape), MAX_ELEMENTS, what, "elements", COUNT_INSTEAD)

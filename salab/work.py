@@ -1,16 +1,16 @@
 """Work (a `Gemm` or a `Conv`), and what it means for a machine to cost it or run it."""
 
 from collections.abc import Sequence, Sized
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from salab.errors import SalabError, whole
-from salab.numbers import Tensor, as_tensor, require_room
+from salab.numbers import Tensor, as_tensor, as_tuple, require_room
 
 Shape = tuple[int, ...]
 #: One size for every axis, or a size for each. As in ONNX, one left as None takes its default.
@@ -31,18 +31,14 @@ class Gemm:
     n: int
     batch: int = 1
 
+    operands: ClassVar = ("A", "B")
+
     def __post_init__(self) -> None:
-        for name in ("m", "k", "n", "batch"):
-            object.__setattr__(self, name, whole(name, getattr(self, name)))
+        vars(self).update({name: whole(name, size) for name, size in vars(self).items()})
 
     @classmethod
     def of(cls, a: Shape, b: Shape) -> "Gemm":
         """The work in `numpy.matmul` of these shapes. A shared B folds the batch into m."""
-        if not a or not b or a[-1] != b[-2:][0]:
-            raise SalabError(
-                f"Cannot multiply A of shape {a} by B of shape {b}: A must be M x K and B "
-                "K x N, with the same K. Is one of them transposed?"
-            )
         m, n, batch = prod(a[-2:-1]), prod(b[1:][-1:]), prod(_batch_shape(a, b))
         return cls(batch * m, a[-1], n) if prod(b[:-2]) == 1 else cls(m, a[-1], n, batch)
 
@@ -76,6 +72,8 @@ class Conv:
     pads: Shape
     groups: int
     batch: int
+
+    operands: ClassVar = ("x", "w")
 
     def __init__(
         self,
@@ -183,7 +181,7 @@ class Cost:
 
     def as_dict(self) -> dict[str, Any]:
         """The counts by name, as a report's JSON gives them."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return dict(vars(self))
 
 
 CostT_co = TypeVar("CostT_co", bound=Cost, covariant=True)
@@ -197,12 +195,17 @@ class Result(Generic[CostT_co]):
     cost: CostT_co
 
 
-class Machine(Protocol):
-    """Hardware that can cost work from its shape alone, or run it on real numbers."""
+ResultT_co = TypeVar("ResultT_co", bound=Result[Cost], covariant=True)
 
-    @property
-    def unit(self) -> str:
-        """Its name in a report: "array", "stream" or "crossbar"."""
+
+class Machine(Protocol[ResultT_co]):
+    """Hardware that can cost work from its shape alone, or run it on real numbers.
+
+    Each machine writes `cost` and `_run`, and gets `matmul` and `conv` from here.
+    """
+
+    #: Its name in a report: "array", "stream" or "crossbar".
+    unit: ClassVar[str]
 
     @property
     def vector_lanes(self) -> int:
@@ -210,7 +213,14 @@ class Machine(Protocol):
 
     def cost(self, work: Work) -> Cost: ...
 
-    def matmul(self, a: ArrayLike, b: ArrayLike) -> Result[Cost]: ...
+    def _run(self, work: Work, a: Tensor, b: Tensor) -> ResultT_co:
+        """Do `work`. A product's operands and output are stacks: (batch, rows, columns)."""
+
+    def matmul(self, a: ArrayLike, b: ArrayLike) -> ResultT_co:
+        """A times B, and the cost counted on the way. Shapes broadcast as in `numpy.matmul`."""
+        gemm, a, b, shape = matmul_operands(a, b)
+        result = self._run(gemm, a, b)
+        return replace(result, output=result.output.reshape(shape))
 
     def conv(
         self,
@@ -220,7 +230,12 @@ class Machine(Protocol):
         dilations: Sizes = 1,
         pads: Sizes = 0,
         groups: int = 1,
-    ) -> Result[Cost]: ...
+    ) -> ResultT_co:
+        """Convolve `x` (batch, channels, *size) with `w` (filters, channels / groups, *kernel)."""
+        x, w = as_tensor("x", x), as_tensor("w", w)
+        conv = Conv.of(x.shape, w.shape, strides, dilations, pads, groups)
+        require_room("The result", conv.output_shape)
+        return self._run(conv, x, w)
 
 
 def require_work(work: Any) -> Work:
@@ -236,37 +251,36 @@ def require_work(work: Any) -> Work:
 def matmul_operands(a: ArrayLike, b: ArrayLike) -> tuple[Gemm, Tensor, Tensor, Shape]:
     """Check a product. Returns it, A (batch, m, k), B (batch, k, n) and the result's shape."""
     a, b = as_tensor("A", a), as_tensor("B", b)
-    gemm, batch = Gemm.of(a.shape, b.shape), _batch_shape(a.shape, b.shape)
-    shape = (*batch, *a.shape[-2:-1], *b.shape[1:][-1:])
+    gemm, shape = Gemm.of(a.shape, b.shape), product_shape(a.shape, b.shape)
     require_room("The result", shape)
     if gemm.batch > 1:
         require_room("A or B, once broadcast,", (gemm.batch, gemm.k, max(gemm.m, gemm.n)))
+        batch = _batch_shape(a.shape, b.shape)
         a, b = (np.broadcast_to(each, batch + each.shape[-2:]) for each in (a, b))
     return gemm, a.reshape(-1, gemm.m, gemm.k), b.reshape(-1, gemm.k, gemm.n), shape
 
 
-def conv_operands(
-    x: ArrayLike, w: ArrayLike, strides: Sizes, dilations: Sizes, pads: Sizes, groups: int
-) -> tuple[Conv, Tensor, Tensor]:
-    """Check a convolution. Returns it, and `x` and `w` as tensors."""
-    x, w = as_tensor("x", x), as_tensor("w", w)
-    conv = Conv.of(x.shape, w.shape, strides, dilations, pads, groups)
-    require_room("The result", conv.output_shape)
-    return conv, x, w
+def product_shape(a: Shape, b: Shape) -> Shape:
+    """The shape of `numpy.matmul`'s result. It has no m if A is a vector, and no n if B is."""
+    return (*_batch_shape(a, b), *a[-2:-1], *b[1:][-1:])
 
 
 def _batch_shape(a: Shape, b: Shape) -> Shape:
+    refusal = f"Cannot multiply A of shape {a} by B of shape {b}:"
+    if not a or not b or a[-1] != b[-2:][0]:
+        raise SalabError(
+            f"{refusal} A must be M x K and B K x N, with the same K. Is one of them transposed?"
+        )
     try:
         return np.broadcast_shapes(a[:-2], b[:-2])
     except ValueError:
         raise SalabError(
-            f"Cannot multiply A of shape {a} by B of shape {b}: their batch axes, {a[:-2]} and "
-            f"{b[:-2]}, must be equal or 1."
+            f"{refusal} their batch axes, {a[:-2]} and {b[:-2]}, must be equal or 1."
         ) from None
 
 
 def _sizes(name: str, value: Any, count: int, low: int = 1, order: str = "one an axis") -> Shape:
-    sizes = tuple(value) if np.iterable(value) else (value,) * count
+    sizes = as_tuple(value, count)
     if len(sizes) != count:
         raise SalabError(f"{name} is {value!r}, but must be one number or {count}: {order}.")
     return tuple(whole(f"A size in {name}", size, low) for size in sizes)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 
 import salab
-from salab.im2col import Patches, feature_maps, filter_matrices
+from salab.im2col import feature_maps, filter_matrices, patches
 from tests.oracles import convolutions, direct_conv
 
 
@@ -20,9 +20,9 @@ def test_the_product_is_the_convolution(case):
 @given(convolutions())
 def test_strips_tile_the_matrix(case):
     x, w, options = case
-    patches = Patches.of(salab.Conv.of(x.shape, w.shape, **options), x)
-    strips = [patches.strip(start, start + 5) for start in range(0, len(patches.rows), 5)]
-    np.testing.assert_array_equal(np.concatenate(strips, axis=1), patches.strip())
+    windows = patches(salab.Conv.of(x.shape, w.shape, **options), x)
+    strips = [windows.strip(start, start + 5) for start in range(0, len(windows.rows), 5)]
+    np.testing.assert_array_equal(np.concatenate(strips, axis=1), windows.strip())
 
 
 def test_rows_are_image_i_j_and_columns_channel_r_s():

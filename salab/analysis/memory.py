@@ -7,9 +7,8 @@ from typing import Any
 
 from salab.analysis.energy import EnergyTable
 from salab.analysis.reuse import offchip, tile_room
-from salab.errors import SalabError, real, whole
+from salab.errors import SalabError, located, real, whole
 from salab.lowering import Report
-from salab.lowering.layers import located
 from salab.systolic import ArrayCost, SystolicArray
 from salab.tables import cell_text
 from salab.work import Cost, Work
@@ -74,16 +73,16 @@ class Memory:
 
     def behind(self, cost: ArrayCost, work: Work) -> MemoryCost:
         """The same, for work that the array has already counted or run."""
-        plan, spare = cost.array.timeline(work), None
+        timeline, spare = cost.array.timeline(work), None
         if self.buffer is not None:
-            spare = int(self.buffer // self.element_bytes) - tile_room(plan)
-            if spare < 0:
+            needed = tile_room(timeline)
+            if (spare := int(self.buffer // self.element_bytes) - needed) < 0:
                 raise SalabError(
-                    f"buffer is {self.buffer:,} bytes, but one {plan.rows} x {plan.cols} tile "
-                    f"needs {ceil(tile_room(plan) * self.element_bytes):,}: its held block and a "
-                    "step of each stream. Use a larger buffer or a smaller array."
+                    f"buffer is {self.buffer:,} bytes, but one {timeline.rows} x {timeline.cols} "
+                    f"tile needs {ceil(needed * self.element_bytes):,}: its held block and a step "
+                    "of each stream. Use a larger buffer or a smaller array."
                 )
-        elements = offchip(work, plan, spare)
+        elements = offchip(work, timeline, spare)
         a, b, output = [ceil(count * self.element_bytes) for count in elements]
         moved, spent = a + b + output, self.energy.spent(cost, sum(elements))
         # Rounding first keeps a bandwidth such as 0.7 from costing one cycle too many.

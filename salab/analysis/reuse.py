@@ -19,32 +19,32 @@ from salab.systolic import Timeline
 from salab.work import Conv, Work
 
 
-def tile_room(plan: Timeline) -> int:
+def tile_room(timeline: Timeline) -> int:
     """The elements that one tile needs: its held block, and a step of each of its two streams."""
-    return plan.rows * plan.cols + plan.rows + plan.cols
+    return timeline.rows * timeline.cols + timeline.rows + timeline.cols
 
 
-def offchip(work: Work, plan: Timeline, spare: int | None) -> tuple[int, int, int]:
+def offchip(work: Work, timeline: Timeline, spare: int | None) -> tuple[int, int, int]:
     """The elements of A, of B and of the output that move, with `spare` places to keep them in.
 
     A convolution's A moves as its input, since windows are cut from that on chip.
     """
-    gemm = plan.gemm
+    gemm = timeline.gemm
     channels = work.weight_shape[1] if isinstance(work, Conv) else gemm.k
     pixels = work.batch * prod(work.input_size) if isinstance(work, Conv) else gemm.m
     a, b, output = channels * pixels, gemm.k * gemm.n, gemm.m * gemm.n
-    if spare is not None and plan.holds_sums:
-        channel = min(pixels, plan.rows * gemm.k // channels)  # its part of the strip
-        lost, spare = _keep(channels * (plan.across > 1), channel, spare)
-        a += (plan.across - 1) * lost * pixels
-        b += (plan.down - 1) * max(0, b - spare)
+    if spare is not None and timeline.holds_sums:
+        channel = min(pixels, timeline.rows * gemm.k // channels)  # its part of the strip
+        lost, spare = _keep(channels * (timeline.across > 1), channel, spare)
+        a += (timeline.across - 1) * lost * pixels
+        b += (timeline.down - 1) * max(0, b - spare)
     elif spare is not None:
-        lost, spare = _keep(plan.steps * (plan.down > 1), plan.cols, spare)
-        output += 2 * (plan.down - 1) * lost * plan.width  # out, and back in to be added to
-        if plan.axes[2] == "m":
-            a += (plan.across - 1) * max(0, a - spare)
+        lost, spare = _keep(timeline.steps * (timeline.down > 1), timeline.cols, spare)
+        output += 2 * (timeline.down - 1) * lost * timeline.width  # out, and back in to be added to
+        if timeline.axes[2] == "m":
+            a += (timeline.across - 1) * max(0, a - spare)
         else:
-            b += (plan.across - 1) * max(0, b - spare)
+            b += (timeline.across - 1) * max(0, b - spare)
     return gemm.batch * a, gemm.batch * b, gemm.batch * output
 
 

@@ -1,6 +1,5 @@
 """The bank as a machine: it places a layer, streams patches to it, and adds up the counts."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,18 +10,9 @@ from salab.crossbar.cells import Cells
 from salab.crossbar.faults import Faults
 from salab.crossbar.placement import Placement
 from salab.errors import SalabError, whole
-from salab.im2col import Patches, feature_maps
+from salab.im2col import Addressed, feature_maps, filter_matrices, patches
 from salab.numbers import Tensor, as_tensor, is_integer
-from salab.work import (
-    Cost,
-    Gemm,
-    Result,
-    Sizes,
-    Work,
-    conv_operands,
-    matmul_operands,
-    require_work,
-)
+from salab.work import Cost, Gemm, Machine, Result, Work, require_work
 
 MAX_SIDE = 65_536
 #: The currents to work out at once: few enough to stay in the processor's cache.
@@ -43,7 +33,7 @@ class CrossbarCost(Cost):
 
 
 @dataclass(frozen=True, init=False)
-class CrossbarBank:
+class CrossbarBank(Machine[Result[CrossbarCost]]):
     """As many `rows` x `columns` arrays as a layer needs, read `segment_rows` rows at a time.
 
     Weights are +1 or -1. Inputs are +1, -1, or 0, which drives no row. `segment_rows` is 32 if
@@ -110,36 +100,20 @@ class CrossbarBank:
         column_reads = gemm.batch * gemm.m * gemm.n * placed.segments
         return _cost(placed, gemm.m * placed.steps, gemm.macs, column_reads)
 
-    def matmul(self, a: ArrayLike, b: ArrayLike) -> Result[CrossbarCost]:
-        """Hold B in the cells and stream the rows of A. Shapes are as in `numpy.matmul`."""
-        gemm, a, b, shape = matmul_operands(a, b)
-        inputs = _binary("A", a, zeros=True)
-        kernels = _binary("B", b, zeros=False).swapaxes(1, 2).reshape(-1, gemm.k)
-        cells = Cells.program(self.place(gemm), kernels, self.faults)
-        sums, cost = _stream(cells, lambda start, stop: inputs[:, start:stop], gemm.m, _dtype(a, b))
-        return Result(sums.reshape(shape), cost)
-
-    def conv(
-        self,
-        x: ArrayLike,
-        w: ArrayLike,
-        strides: Sizes = 1,
-        dilations: Sizes = 1,
-        pads: Sizes = 0,
-        groups: int = 1,
-    ) -> Result[CrossbarCost]:
-        """Hold `w` in the cells and stream each patch of `x`. Shapes are as in ONNX's Conv."""
-        conv, x, w = conv_operands(x, w, strides, dilations, pads, groups)
-        patches = Patches.of(conv, _binary("x", x, zeros=True))
-        sums, cost = _stream(self.program(w, groups), patches.strip, conv.gemm.m, _dtype(x, w))
-        return Result(feature_maps(conv, sums), cost)
+    def _run(self, work: Work, a: Tensor, b: Tensor) -> Result[CrossbarCost]:
+        """Hold B in the cells, and stream the rows of A to them."""
+        a_name, b_name = work.operands
+        inputs = patches(work, _binary(a_name, a, zeros=True))
+        kernels = filter_matrices(work, _binary(b_name, b, zeros=False)).swapaxes(1, 2)
+        cells = Cells.program(self.place(work), kernels.reshape(-1, work.gemm.k), self.faults)
+        dtype = np.int32 if is_integer(a) and is_integer(b) else np.float32
+        sums, cost = _stream(cells, inputs, dtype)
+        return Result(feature_maps(work, sums), cost)
 
 
-def _stream(
-    cells: Cells, strip: Callable[[int, int], Tensor], count: int, dtype: type
-) -> tuple[Tensor, CrossbarCost]:
-    """Read `count` patches, which `strip(start, stop)` gives. The sums are (groups, patches, n)."""
-    placed = cells.placement
+def _stream(cells: Cells, inputs: Addressed, dtype: type) -> tuple[Tensor, CrossbarCost]:
+    """Read each row of `inputs`, a strip of them at a time. The sums are (groups, rows, n)."""
+    placed, count = cells.placement, len(inputs.rows)
     arrays, _, columns = cells.weights.shape
     stacks = arrays // (placed.groups * placed.segments)
     sums: Tensor = np.empty((placed.groups, count, stacks, placed.steps, columns), dtype)
@@ -149,11 +123,11 @@ def _stream(
     length = max(STRIP_CURRENTS // (arrays * max(columns, height)), min(height, 32))
     cycles = macs = column_reads = 0
     for start in range(0, count, length):
-        patches = strip(start, start + length)
-        taken = patches.shape[1]
-        driven = np.abs(patches).sum(axis=2, dtype=np.int32)[:, None, :, None]
+        strip = inputs.strip(start, start + length)
+        taken = strip.shape[1]
+        driven = np.abs(strip).sum(axis=2, dtype=np.int32)[:, None, :, None]
         for step, (used_cells, used_columns) in enumerate(used):
-            _, matches = cells.read(patches, step)
+            _, matches = cells.read(strip, step)
             by_segment = matches.reshape(placed.groups, stacks, placed.segments, taken, columns)
             total = by_segment.sum(axis=2, dtype=np.int32)  # the digital tree
             sums[:, start : start + taken, :, step] = (2 * total - driven).swapaxes(1, 2)
@@ -168,10 +142,6 @@ def _stream(
 def _cost(placed: Placement, cycles: int, macs: int, column_reads: int) -> CrossbarCost:
     utilization, levels = macs / (placed.cells * cycles), placed.segment_rows + 1
     return CrossbarCost(cycles, macs, utilization, placed.arrays, placed.fill, column_reads, levels)
-
-
-def _dtype(inputs: Tensor, weights: Tensor) -> type:
-    return np.int32 if is_integer(inputs) and is_integer(weights) else np.float32
 
 
 def _binary(name: str, tensor: Tensor, zeros: bool) -> Tensor:

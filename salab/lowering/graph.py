@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-from salab.errors import SalabError
-from salab.lowering.layers import Layer, located
+from salab.errors import SalabError, located
+from salab.lowering.layers import Layer
 from salab.lowering.vector import run_node
 from salab.numbers import Tensor, require_room
 from salab.work import Shape

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from salab.errors import SalabError, suggestion, whole
 from salab.lowering.graph import Graph, Value
-from salab.numbers import Tensor
+from salab.numbers import Tensor, as_array
 from salab.work import Shape
 
 #: An input's shape as the model states it: a size or a symbol's name on each axis.
@@ -85,10 +85,7 @@ def _checked(
     name: str, values: ArrayLike, pattern: Declared, dtype: np.dtype[Any], sizes: dict[str, int]
 ) -> Tensor:
     """`values` in the input's own type. Symbols that its shape settles are added to `sizes`."""
-    try:
-        tensor = np.asarray(values)
-    except ValueError:
-        raise SalabError(f"Input {name!r} is ragged. Give every row the same length.") from None
+    tensor = as_array(f"Input {name!r}", values)
     for symbol, size in zip(pattern, tensor.shape, strict=False):
         if isinstance(symbol, str) and tensor.ndim == len(pattern):
             sizes.setdefault(symbol, size)

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from math import prod
 
-from salab.errors import SalabError, whole
-from salab.lowering.layers import Layer, located
+from salab.errors import SalabError, located, whole
+from salab.lowering.layers import Layer
 from salab.numbers import ceil_div
 from salab.work import Conv, Gemm
 

@@ -1,11 +1,8 @@
 """What a model's nodes become."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
-from salab.errors import SalabError
 from salab.work import Gemm, Shape, Work
 
 
@@ -28,12 +25,3 @@ class Layer:
     binary: bool = False
     #: For a row of a layer table: the products that SCALE-Sim would make of that row.
     scalesim_work: Gemm | None = None
-
-
-@contextmanager
-def located(place: str) -> Iterator[None]:
-    """Begin any refusal from this block with the file, node or line that it is about."""
-    try:
-        yield
-    except SalabError as error:
-        raise SalabError(f"{place}: {error}") from None

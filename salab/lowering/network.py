@@ -8,11 +8,11 @@ from typing import TypeVar
 from numpy.typing import ArrayLike
 from onnx import ModelProto
 
-from salab.errors import SalabError, whole
+from salab.errors import SalabError, located, whole
 from salab.files import PathLike
 from salab.lowering import placement, simulate
 from salab.lowering.graph import Graph
-from salab.lowering.layers import Layer, located
+from salab.lowering.layers import Layer
 from salab.lowering.report import Entry, Report
 from salab.lowering.sources import Source, open_source
 from salab.numbers import Tensor, ceil_div

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from onnx import NodeProto
 
-from salab.im2col import Patches, feature_maps, filter_matrices
+from salab.im2col import feature_maps, filter_matrices, patches
 from salab.lowering import products
 from salab.lowering.graph import Step
 from salab.lowering.products import Product
@@ -144,7 +144,7 @@ def _plain(work: Work, a: Tensor, b: Tensor) -> Tensor:
     """An integer product by numpy, in float64, which holds these sums exactly."""
     a, b = a.astype(np.float64), b.astype(np.float64)
     if isinstance(work, Conv):
-        patches, filters = Patches.of(work, a), filter_matrices(work, b)
-        strips = [patches.strip(m, m + 1024) @ filters for m in range(0, work.gemm.m, 1024)]
+        windows, filters = patches(work, a), filter_matrices(work, b)
+        strips = [windows.strip(m, m + 1024) @ filters for m in range(0, work.gemm.m, 1024)]
         return feature_maps(work, np.concatenate(strips, axis=1)).astype(np.int64)
     return np.matmul(a, b).astype(np.int64)

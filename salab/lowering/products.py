@@ -9,7 +9,7 @@ import numpy as np
 
 from salab.errors import SalabError
 from salab.numbers import Tensor, ceil_div
-from salab.work import Conv, Gemm, Shape, Work
+from salab.work import Conv, Gemm, Shape, Work, product_shape
 
 Attributes = Mapping[str, Any]
 
@@ -36,8 +36,7 @@ def matmul(attributes: Attributes, a: Shape, b: Shape) -> Product:
 
     a_axes, b_axes = axes("A", len(a)), axes("B", len(b))
     a, b = tuple(a[i] for i in a_axes), tuple(b[i] for i in b_axes)
-    work = Gemm.of(a, b)
-    shape = (*np.broadcast_shapes(a[:-2], b[:-2]), *a[-2:-1], *b[1:][-1:])
+    work, shape = Gemm.of(a, b), product_shape(a, b)
     return Product(work, shape, lambda a, b: (a.transpose(a_axes), b.transpose(b_axes)))
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from salab.errors import SalabError
+from salab.errors import SalabError, require_below
 from salab.lowering import operators, placement
 from salab.lowering.graph import Graph, Step, Value, compute
 from salab.lowering.report import Report
-from salab.numbers import Tensor, require_room
+from salab.numbers import COUNT_INSTEAD, Tensor, require_room
 from salab.work import Cost, Machine, Work
 
 #: The most MACs that one simulation may do: 550 passes of ResNet-18.
@@ -125,24 +125,16 @@ def relative_error(ours: Tensor, theirs: Tensor) -> float:
 
 def require_simulable(graph: Graph) -> None:
     """Refuse a graph past the limits, from its shapes alone."""
-    held = 0
+    what, held = "Simulating it takes", 0
     for step, spent in _spent_after(graph).items():
         with step.blamed():
             for name, value in (step.inputs | step.outputs).items():
                 require_room(f"The tensor {name!r}", value.shape)
         held += sum(value.size * value.dtype.itemsize for value in step.outputs.values())
-        _require_below(held, MAX_BYTES, "bytes of activations at once")
+        require_below(held, MAX_BYTES, what, "bytes of activations at once", COUNT_INSTEAD)
         held -= sum(value.size * value.dtype.itemsize for value in spent)
     macs = sum(layer.work.macs for layer in graph.layers.values() if layer.work)
-    _require_below(macs, MAX_MACS, "MACs")
-
-
-def _require_below(amount: int, limit: int, what: str) -> None:
-    if amount > limit:
-        raise SalabError(
-            f"Simulating it takes {amount:,} {what}, past the limit of {limit:,}. Count it "
-            "instead, with cost() or with `salab run` without --simulate."
-        )
+    require_below(macs, MAX_MACS, what, "MACs", COUNT_INSTEAD)
 
 
 def _spent_after(graph: Graph) -> dict[Step, list[Value]]:

@@ -10,13 +10,12 @@ import onnx.inliner
 from numpy.typing import ArrayLike
 from onnx import ModelProto, helper
 
-from salab.errors import SalabError, whole
+from salab.errors import SalabError, located, whole
 from salab.files import PathLike
 from salab.lowering import onnx_file
 from salab.lowering.graph import Graph, Step, Value
 from salab.lowering.inputs import require_known, seeded
 from salab.lowering.layer_table import read_table
-from salab.lowering.layers import located
 from salab.lowering.walk import walk
 from salab.work import Conv
 

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from salab.errors import SalabError, whole
-from salab.numbers import Tensor
+from salab.numbers import Tensor, as_tuple
 from salab.stream.formats import WHY_TRANSPOSE, Format, check_feed_flits
 
 DIMENSIONS = 8
@@ -182,8 +181,3 @@ class StreamAdapter:
                 f"{self.initial_shift_dim} needs {needed}: one for each index of that loop."
             )
         vars(self).update(initial_shift_elements=shifts)
-
-
-def as_tuple(value: Any) -> tuple[Any, ...]:
-    """A setting that lists things. `(3)` is a common slip for `(3,)`, and means the same."""
-    return tuple(value) if np.iterable(value) else (value,)

@@ -2,20 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
-
-from numpy.typing import ArrayLike
 
 from salab.errors import SalabError, whole
+from salab.im2col import feature_maps
+from salab.numbers import Tensor
 from salab.stream.formats import LANES, WHY_TRANSPOSE, Format, check_feed_flits
 from salab.stream.plan import Plan, StreamCost
 from salab.stream.planner import best_plan
 from salab.stream.run import run
-from salab.work import Result, Sizes, Work, conv_operands, matmul_operands, require_work
+from salab.work import Gemm, Machine, Result, Work, require_work
 
 
 @dataclass(frozen=True)
-class StreamEngine:
+class StreamEngine(Machine[Result[StreamCost]]):
     """A Stream Adapter with 8 lanes behind it. The planner searches each setting that is None.
 
     Float types round the operands and sum in float32. Integer types take only integers that fit.
@@ -33,8 +32,8 @@ class StreamEngine:
     #: The most lane groups, of 8 output channels each, that share a pop.
     lane_tiles: int | None = None
 
-    unit: ClassVar[str] = "stream"
-    vector_lanes: ClassVar[int] = LANES
+    unit = "stream"
+    vector_lanes = LANES
 
     def __post_init__(self) -> None:
         vars(self).update(dtype=self.format.name)
@@ -63,24 +62,9 @@ class StreamEngine:
         """The counts of the plan, from the shapes alone."""
         return self.plan(work).cost
 
-    def conv(
-        self,
-        x: ArrayLike,
-        w: ArrayLike,
-        strides: Sizes = 1,
-        dilations: Sizes = 1,
-        pads: Sizes = 0,
-        groups: int = 1,
-    ) -> Result[StreamCost]:
-        """Convolve `x` (batch, channels, *size) with `w` (filters, channels / groups, *kernel)."""
-        conv, x, w = conv_operands(x, w, strides, dilations, pads, groups)
-        return run(self.plan(conv), self.format.hold("x", x), self.format.hold("w", w))
-
-    def matmul(self, a: ArrayLike, b: ArrayLike) -> Result[StreamCost]:
-        """`numpy.matmul(a, b)`, with A as the stream and B as the weights."""
-        gemm, a, b, shape = matmul_operands(a, b)
-        plan = self.plan(gemm)
-        x = self.format.hold("A", a).swapaxes(0, 1).reshape(plan.conv.input_shape)
-        result = run(plan, x, self.format.hold("B", b).swapaxes(1, 2))
-        output = result.output.reshape(gemm.m, gemm.batch, gemm.n).swapaxes(0, 1)
-        return Result(output.reshape(shape), result.cost)
+    def _run(self, work: Work, a: Tensor, b: Tensor) -> Result[StreamCost]:
+        plan, (x, w) = self.plan(work), map(self.format.hold, work.operands, (a, b))
+        if isinstance(work, Gemm):  # Each row of A is a one-pixel image, and B's columns filters.
+            x, w = x.swapaxes(0, 1).reshape(plan.conv.input_shape), w.swapaxes(1, 2)
+        product, cost = run(plan, x, w)
+        return Result(feature_maps(work, product), cost)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from salab.errors import SalabError, whole
-from salab.numbers import Tensor, ceil_div
-from salab.stream.adapter import AdapterTrace, StreamAdapter, as_tuple
+from salab.numbers import Tensor, as_tuple, ceil_div
+from salab.stream.adapter import AdapterTrace, StreamAdapter
 from salab.stream.formats import LANES, MAX_OUTPUTS, accumulator_slots
 
 UNCHECKED = " To see them, pass check=False."

@@ -10,22 +10,21 @@ from itertools import product
 
 import numpy as np
 
-from salab.im2col import Patches, feature_maps
+from salab.im2col import Addressed, patches
 from salab.numbers import Tensor, ceil_div, is_integer
 from salab.progress import advance
 from salab.stream.formats import LANES
 from salab.stream.plan import ZERO_SLOT, Counts, Plan, StreamCost
-from salab.work import Result
 
 #: The most outputs and fetched elements in a strip. They keep it in cache, and bound memory.
 STRIP_OUTPUTS, STRIP_ELEMENTS = 1024, 2**20
 
 
-def run(plan: Plan, x: Tensor, w: Tensor) -> Result[StreamCost]:
-    """Convolve operands that the plan's format already holds, and tally what that takes."""
+def run(plan: Plan, x: Tensor, w: Tensor) -> tuple[Tensor, StreamCost]:
+    """Convolve operands that the format already holds. Returns (groups, m, n) and the tally."""
     from salab.stream.kernels import contract, fetch
 
-    conv, gemm, patches = plan.conv, plan.conv.gemm, Patches.of(plan.conv, x)
+    conv, gemm, image = plan.conv, plan.conv.gemm, patches(plan.conv, x)
     filters, lane_sets = _filters(plan, w), list(_lane_sets(plan))
     trace_of = cache(lambda pops, tiles: plan.adapter(pops, tiles).trace())
     # No sum of one pass can overflow int32, but the passes of a very long filter together might.
@@ -33,13 +32,13 @@ def run(plan: Plan, x: Tensor, w: Tensor) -> Result[StreamCost]:
     result = np.zeros((conv.groups, gemm.n, gemm.m), np.int64 if wide else x.dtype)
     cycles = pops = packets = drain = loaded = macs = 0
 
-    for elements, weights in _passes(plan, patches):
+    for elements, weights in _passes(plan, image):
         loaded += weights.size * conv.out_channels
         taps, done = int(np.count_nonzero(weights != ZERO_SLOT)), 0
-        for blocks, live, kept in _strips(plan, patches, elements.shape[1]):
+        for blocks, live, kept in _strips(plan, image, elements.shape[1]):
             pixels = slice(done, done := done + len(kept))
-            for group, start in enumerate(patches.groups):
-                streams = fetch(patches.values[start:], elements, blocks, conv.padded_size[-1])
+            for group, start in enumerate(image.groups):
+                streams = fetch(image.values[start:], elements, blocks, conv.padded_size[-1])
                 for first, tiles in lane_sets:
                     trace = trace_of(len(weights) // plan.windows, tiles)
                     trf = filters[group, first : first + tiles].take(weights, axis=2)
@@ -61,7 +60,7 @@ def run(plan: Plan, x: Tensor, w: Tensor) -> Result[StreamCost]:
 
     weight_flits = ceil_div(loaded, plan.format.flit)
     counts = Counts(max(cycles, weight_flits), pops, packets, drain, weight_flits)
-    return Result(feature_maps(conv, result.transpose(0, 2, 1)), plan.cost_of(counts, macs))
+    return result.transpose(0, 2, 1), plan.cost_of(counts, macs)
 
 
 def _filters(plan: Plan, w: Tensor) -> Tensor:
@@ -82,7 +81,7 @@ def _lane_sets(plan: Plan) -> Iterator[tuple[int, int]]:
             yield first, min(plan.lane_tiles, held.stop - first)
 
 
-def _passes(plan: Plan, patches: Patches) -> Iterator[tuple[Tensor, Tensor]]:
+def _passes(plan: Plan, image: Addressed) -> Iterator[tuple[Tensor, Tensor]]:
     """For each part of a filter that the TRF holds at once: what a block fetches and multiplies.
 
     Yields each element's address and column, counted from the block's own; and which weight of a
@@ -100,7 +99,7 @@ def _passes(plan: Plan, patches: Patches) -> Iterator[tuple[Tensor, Tensor]]:
         first_tap = (channel * plan.loops.filter_rows + row) * conv.kernel[-1]
         # Where the shifter makes the left padding, the fetch starts after it.
         start = run * plan.taps * conv.dilations[-1] - plan.initial_shift // plan.channels
-        addresses = patches.columns.take(first_tap, mode="clip")[:, offset] + start + position
+        addresses = image.columns.take(first_tap, mode="clip")[:, offset] + start + position
         columns = np.where(absent[:, offset], conv.padded_size[-1], start + position)
         tap = tap_slots[run[:, 0], :, :, None]
         zero = (tap == ZERO_SLOT) | absent[:, None, None]
@@ -108,13 +107,13 @@ def _passes(plan: Plan, patches: Patches) -> Iterator[tuple[Tensor, Tensor]]:
         yield np.array([addresses.ravel(), columns.ravel()]), weights.reshape(-1, plan.group)
 
 
-def _strips(plan: Plan, patches: Patches, elements: int) -> Iterator[tuple[Tensor, ...]]:
+def _strips(plan: Plan, image: Addressed, elements: int) -> Iterator[tuple[Tensor, ...]]:
     """For each strip of blocks: where they start, and which of their outputs count.
 
     Yields each block's address and column; its number of live outputs; and the places in
     [output x block] of the outputs that are no surplus, in the order of the result.
     """
-    rows = patches.rows[:: plan.width]
+    rows = image.rows[:: plan.width]
     every = 1 if plan.is_matrix_product else plan.conv.strides[-1] // plan.stride
     most = max(1, min(STRIP_OUTPUTS // plan.outputs, STRIP_ELEMENTS // elements))
     for blocks in _cut(len(rows) * plan.segments, most):

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 from salab.errors import SalabError, choice, whole
-from salab.im2col import Patches, feature_maps, filter_matrices
-from salab.numbers import ceil_div
+from salab.im2col import feature_maps
+from salab.numbers import Tensor, ceil_div
 from salab.systolic.cost import ArrayCost, traffic
-from salab.systolic.pauses import check_pauses
-from salab.systolic.run import addressed, run
+from salab.systolic.run import run
 from salab.systolic.tiling import DATAFLOWS, SCHEDULES, Timeline
-from salab.systolic.trace import Trace, require_traceable
+from salab.systolic.trace import Trace, check_pauses, require_traceable
 from salab.systolic.widths import check_widths
-from salab.work import Result, Sizes, Work, conv_operands, matmul_operands, require_work
+from salab.work import Machine, Result, Work, matmul_operands, require_work
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +23,7 @@ class ArrayResult(Result[ArrayCost]):
 
 
 @dataclass(frozen=True)
-class SystolicArray:
+class SystolicArray(Machine[ArrayResult]):
     """A grid of `rows` x `cols` processing elements (PEs) on one clock.
 
     `dataflow` says what stays put: the weights B (`"ws"`), the outputs (`"os"`) or the inputs A
@@ -44,6 +43,8 @@ class SystolicArray:
     operand_bits: int | None = None
     accumulator_bits: int | None = None
 
+    unit = "array"
+
     def __post_init__(self) -> None:
         vars(self).update(
             rows=whole("rows", self.rows),
@@ -56,10 +57,6 @@ class SystolicArray:
             vars(self).update(operand_bits=w, accumulator_bits=aw)
 
     @property
-    def unit(self) -> str:
-        return "array"
-
-    @property
     def vector_lanes(self) -> int:
         return self.cols
 
@@ -69,8 +66,15 @@ class SystolicArray:
 
     def cost(self, work: Work) -> ArrayCost:
         """Cycles and traffic from the shape alone, in the same short time at any size."""
-        plan = self.timeline(work)
-        return ArrayCost.of(self, plan.gemm, plan.cycles, plan.gemm.macs, plan.tiles, traffic(plan))
+        timeline = self.timeline(work)
+        return ArrayCost.of(
+            self,
+            timeline.gemm,
+            timeline.cycles,
+            timeline.gemm.macs,
+            timeline.tiles,
+            traffic(timeline),
+        )
 
     def approximate(self, work: Work) -> int:
         """Torch_Sim_Frontend's estimate of the cycles, which is output-stationary on any array."""
@@ -84,29 +88,15 @@ class SystolicArray:
         Its tiles never overlap and each pays for the whole array. It prints the last cycle's
         number, which is one less than the count.
         """
-        plan = self.timeline(work)
-        tile = (0 if plan.holds_sums else self.rows) + plan.steps + self.rows + self.cols - 2
-        return plan.tiles * tile - plan.gemm.batch
+        timeline = self.timeline(work)
+        tile = (
+            (0 if timeline.holds_sums else self.rows) + timeline.steps + self.rows + self.cols - 2
+        )
+        return timeline.tiles * tile - timeline.gemm.batch
 
-    def matmul(self, a: ArrayLike, b: ArrayLike) -> ArrayResult:
-        """Clock A times B through the array. Shapes broadcast as in `numpy.matmul`."""
-        gemm, a, b, shape = matmul_operands(a, b)
-        done = run(self, gemm, addressed(a), addressed(b))
-        return ArrayResult(done.output.reshape(shape), done.cost, done.overflow)
-
-    def conv(
-        self,
-        x: ArrayLike,
-        w: ArrayLike,
-        strides: Sizes = 1,
-        dilations: Sizes = 1,
-        pads: Sizes = 0,
-        groups: int = 1,
-    ) -> ArrayResult:
-        """Clock a convolution through the array, with ONNX's shapes. No im2col matrix is held."""
-        conv, x, w = conv_operands(x, w, strides, dilations, pads, groups)
-        done = run(self, conv.gemm, Patches.of(conv, x), addressed(filter_matrices(conv, w)))
-        return ArrayResult(feature_maps(conv, done.output), done.cost, done.overflow)
+    def _run(self, work: Work, a: Tensor, b: Tensor) -> ArrayResult:
+        done = run(self, work, a, b)
+        return ArrayResult(feature_maps(work, done.output), done.cost, done.overflow)
 
     def trace(
         self,
@@ -133,7 +123,7 @@ class SystolicArray:
                 'schedule="back-to-back" to start tiles early.'
             )
         require_traceable(self, cycles)
-        done = run(self, gemm, addressed(a3), addressed(b3), cycles, bool(skew), early)
+        done = run(self, gemm, a3, b3, cycles, bool(skew), early)
         pauses = check_pauses(pauses, done.cost.cycles)
         require_traceable(self, cycles + len(pauses))
         trace = Trace.of(done, a3, b3, shape, pauses)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from salab.im2col import Addressed
 from salab.numbers import Tensor
 from salab.systolic.jit import onward, part, whole_clock
 from salab.systolic.pe import add_to_held_sum, add_to_passing_sum, swap, take_weights, wavefront
@@ -16,7 +17,6 @@ from salab.systolic.state import (
     PLANES,
     RESULT,
     SHADOW,
-    Buffer,
     State,
 )
 
@@ -52,9 +52,13 @@ def admit(run: Any, flight: Tensor) -> None:
 
 @whole_clock
 def clock(
-    state: State, left: Buffer, top: Buffer, out: Buffer, bits: int | None, edges: int
+    state: State, left: Addressed, top: Addressed, out: Addressed, bits: int | None, edges: int
 ) -> bool:
-    """Clock the array for up to `edges` edges. Returns whether the last tile has ended."""
+    """Clock the array for up to `edges` edges. Returns whether the last tile has ended.
+
+    In each buffer a matrix has a row for each lane (a row or column of the grid) and a column for
+    each step. `bits` is the width at which sums wrap, or None if they cannot.
+    """
     run, flight, origins = state.control[0], state.flight, onward(state.origins, 0)
     registers = onward(state.values, 0), onward(state.tags, 0)
     held, shadow = window(registers, origins[HELD]), window(registers, origins[SHADOW])

@@ -72,22 +72,24 @@ class ArrayCost(Cost):
         }
 
 
-def traffic(plan: Timeline) -> Traffic:
+def traffic(timeline: Timeline) -> Traffic:
     """The closed forms of what the clock counts."""
-    batch, macs = plan.gemm.batch, plan.gemm.macs
-    block = batch * plan.height * plan.width
-    left = batch * plan.height * plan.steps * plan.across
-    vertical = batch * plan.width * plan.steps * plan.down
+    batch, macs = timeline.gemm.batch, timeline.gemm.macs
+    block = batch * timeline.height * timeline.width
+    left = batch * timeline.height * timeline.steps * timeline.across
+    vertical = batch * timeline.width * timeline.steps * timeline.down
     # Every MAC has a value from the left and one from above, and all but the first have hopped.
     hops = 2 * macs - left - vertical
     # To load or drain a column of r PEs by shifting takes 0 + 1 + ... + (r - 1) hops.
-    column = (plan.down - 1) * plan.rows * (plan.rows - 1) + plan.last_rows * (plan.last_rows - 1)
-    shifts = batch * plan.width * column // 2
-    if plan.holds_sums:
-        drained = shifts if plan.sequential else 0
+    column = (timeline.down - 1) * timeline.rows * (timeline.rows - 1) + timeline.last_rows * (
+        timeline.last_rows - 1
+    )
+    shifts = batch * timeline.width * column // 2
+    if timeline.holds_sums:
+        drained = shifts if timeline.sequential else 0
         return Traffic(left, vertical, block, 0, hops + drained, 3 * macs + drained)
-    a_reads, b_reads = (left, block) if plan.axes[2] == "m" else (block, left)
-    swaps = 0 if plan.sequential else block
+    a_reads, b_reads = (left, block) if timeline.axes[2] == "m" else (block, left)
+    swaps = 0 if timeline.sequential else block
     writes = 2 * macs + block + shifts + swaps
-    partial_reads = vertical - vertical // plan.down
+    partial_reads = vertical - vertical // timeline.down
     return Traffic(a_reads, b_reads, vertical, partial_reads, hops + shifts, writes)

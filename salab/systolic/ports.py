@@ -4,10 +4,11 @@ from typing import Any
 
 from numpy import int32
 
+from salab.im2col import Addressed
 from salab.numbers import Tensor
 from salab.systolic.jit import onward, part
 from salab.systolic.pe import Plane, add, report, wavefront
-from salab.systolic.state import ACROSS, BUS_BUSY, DOWN, EMPTY, PORT_BUSY, UNFINISHED, Buffer
+from salab.systolic.state import ACROSS, BUS_BUSY, DOWN, EMPTY, PORT_BUSY, UNFINISHED
 
 
 @part
@@ -42,7 +43,7 @@ def shift(run: Any, registers: Plane, origins: Tensor, link: int) -> Plane:
 
 
 @part
-def block(buffer: Buffer, gemm: int, lane: int, step: int) -> tuple[Tensor, Tensor, Tensor]:
+def block(buffer: Addressed, gemm: int, lane: int, step: int) -> tuple[Tensor, Tensor, Tensor]:
     """A tile's corner of a buffer: its values, and the addresses of its lanes and its steps."""
     values, gemms, lanes, steps = buffer
     return onward(values, gemms[gemm]), onward(lanes, lane), onward(steps, step)
@@ -94,7 +95,7 @@ def deliver(run: Any, value: Any, target: Any, col: int, step: int, bits: int | 
 
 
 @part
-def tap(run: Any, tile: Any, sums: Plane, out: Buffer, result: Plane, bits: int | None) -> None:
+def tap(run: Any, tile: Any, sums: Plane, out: Addressed, result: Plane, bits: int | None) -> None:
     """ws and is: the sums in a tile's last row leave."""
     age, first = run.edge - tile.start - (tile.rows - 1), (tile.rows - 1) * run.cols
     low, high = wavefront(age, tile.cols, run.steps, 1)
@@ -114,7 +115,7 @@ def tap(run: Any, tile: Any, sums: Plane, out: Buffer, result: Plane, bits: int 
 
 @part
 def read_out(
-    run: Any, tile: Any, sums: Plane, out: Buffer, result: Plane, bus: Tensor, bits: int | None
+    run: Any, tile: Any, sums: Plane, out: Addressed, result: Plane, bus: Tensor, bits: int | None
 ) -> None:
     """os: a finished sum leaves by its column's bus or, if tiles are sequential, by the drain."""
     age, last, on_bus = run.edge - tile.start - run.steps, tile.rows - 1, 1 - run.sequential

@@ -45,18 +45,6 @@ CONTROL = _record(
 FLIGHT = _record("gemm row col rows cols tag load start awaited")
 
 
-class Buffer(NamedTuple):
-    """Matrices behind an address generator: `values[gemms[g] + lanes[i] + steps[j]]`.
-
-    A lane is the row or column of the grid by which an element enters or leaves.
-    """
-
-    values: Tensor
-    gemms: Tensor
-    lanes: Tensor
-    steps: Tensor
-
-
 class State(NamedTuple):
     control: Tensor
     #: A ring of the tiles in flight.
@@ -73,21 +61,28 @@ class State(NamedTuple):
     past_tags: Tensor
 
 
-def index_bits(plan: Timeline) -> int:
-    return max(plan.steps, plan.rows).bit_length()
+def index_bits(timeline: Timeline) -> int:
+    return max(timeline.steps, timeline.rows).bit_length()
 
 
-def cleared(plan: Timeline, dtype: Any, edges: int = 0, skew: bool = True, early: int = 0) -> State:
+def split_tags(timeline: Timeline, tags: Tensor) -> tuple[Tensor, Tensor]:
+    """Each tag's tile, and its index."""
+    return np.divmod(tags, 2 ** index_bits(timeline))
+
+
+def cleared(
+    timeline: Timeline, dtype: Any, edges: int = 0, skew: bool = True, early: int = 0
+) -> State:
     """The array after `clear`, with room to record `edges` edges.
 
     PEs outside the largest tile never see a valid value, so they are left out.
     """
-    size, bits = plan.rows * plan.cols, index_bits(plan)
-    tape = ceil_div(2 * size + plan.cols, _LINE) * _LINE
+    size, bits = timeline.rows * timeline.cols, index_bits(timeline)
+    tape = ceil_div(2 * size + timeline.cols, _LINE) * _LINE
     flight = np.zeros(
-        1 << (plan.tiles if early else plan.rows + plan.cols + 1).bit_length(), FLIGHT
+        1 << (timeline.tiles if early else timeline.rows + timeline.cols + 1).bit_length(), FLIGHT
     )
-    settings = vars(plan) | {"skew": skew, "early": early, "tracing": edges}
+    settings = vars(timeline) | {"skew": skew, "early": early, "tracing": edges}
     settings |= {"size": size, "tape": tape, "ring": len(flight) - 1, "index_bits": bits}
     settings["index_mask"] = 2**bits - 1 - 2**31  # It keeps the sign, so EMPTY has no index.
     past = (edges and edges + 1, PLANES, size)
@@ -97,8 +92,8 @@ def cleared(plan: Timeline, dtype: Any, edges: int = 0, skew: bool = True, early
         values=_aligned(PLANES * tape, 0, dtype),
         tags=_aligned(PLANES * tape, EMPTY, np.int32),
         origins=np.arange(PLANES) * tape,
-        row_of=_aligned(size, np.arange(size) // plan.cols, np.int32),
-        bus=np.full(plan.cols, EMPTY, np.int64),
+        row_of=_aligned(size, np.arange(size) // timeline.cols, np.int32),
+        bus=np.full(timeline.cols, EMPTY, np.int64),
         past_values=np.zeros(past, dtype),
         past_tags=np.full(past, EMPTY, np.int32),
     )

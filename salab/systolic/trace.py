@@ -1,20 +1,19 @@
 """A run with every register kept, edge by edge."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from salab.errors import SalabError, whole
+from salab.errors import SalabError, require_below, whole
 from salab.numbers import Tensor
 from salab.systolic import state
 from salab.systolic.cost import ArrayCost
 from salab.systolic.frame import Frame, Register
-from salab.systolic.pauses import advancing
 from salab.systolic.run import Run
-from salab.systolic.state import ACROSS, ANY_PE, DOWN, EMPTY, HELD, LOAD, OVERFLOW, RESULT, SHADOW
+from salab.systolic.state import ACROSS, ANY_PE, DOWN, EMPTY, LOAD, RESULT
 from salab.systolic.tiling import Timeline
 from salab.work import Shape
 
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 #: The most PEs times edges that a trace may hold: about 280 MB.
 MAX_TRACE = 5_000_000
 
-_AXES = {"A": "mk", "B": "kn", "C": "mn"}
 _FAULTS = {
     state.TAGS_DIFFER: "{across} meets {down}, and their tags differ",
     state.WRONG_WEIGHT: "{across} arrives before its partner, and meets {held}",
@@ -85,8 +83,19 @@ class Trace(Sequence[Frame]):
         return self.array.timeline(self.cost.gemm)
 
     @cached_property
+    def advance(self) -> Tensor:
+        """The `advance` signal on each edge, which is low in a pause."""
+        return advancing(len(self) - len(self.pauses), self.pauses)
+
+    @cached_property
+    def macs(self) -> Tensor:
+        """(edge, PE): whether the PE did a MAC."""
+        partner = DOWN if self.timeline.holds_sums else ACROSS
+        return (self.tags[1:, ACROSS] >= 0) & (self.tags[1:, partner] >= 0) & self.advance[:, None]
+
+    @cached_property
     def last_mac_edge(self) -> int:
-        return int(np.flatnonzero(self._macs.any(axis=1))[-1])
+        return int(np.flatnonzero(self.macs.any(axis=1))[-1])
 
     @property
     def compute_edges(self) -> int:
@@ -118,43 +127,7 @@ class Trace(Sequence[Frame]):
 
     def __getitem__(self, index: Any) -> Any:
         edge = range(len(self))[index]
-        if isinstance(edge, range):
-            return [self[each] for each in edge]
-        plan = self.timeline
-        values, tags = self._grid(self.values[edge + 1], 0), self._grid(self.tags[edge + 1], EMPTY)
-        i, j = self._places
-
-        def register(plane: int, row: Tensor | None = i) -> Register:
-            return self._register(plane, values[plane], tags[plane], row, j)
-
-        across, down = register(ACROSS), register(DOWN)
-        if plan.holds_sums:
-            # A drain has moved each sum down by as many rows as it has emptied at the top.
-            drained = (tags[HELD, :, 0] >= 0).argmax()
-            held, needed = register(HELD, i - drained), plan.steps
-            terms = np.where(held.valid, self._index(tags[HELD]), 0)
-            mismatch = across.valid & down.valid & (tags[ACROSS] != tags[DOWN])
-        else:
-            held, needed = register(HELD, None), plan.block(down.tile)[3]
-            terms = np.where(down.valid, i + 1, 0)
-            paired = (
-                (tags[ACROSS] == tags[DOWN]) & (across.tile == held.tile) & (across.k == held.k)
-            )
-            mismatch = across.valid & ~paired
-        return Frame(
-            edge,
-            not self._moves[edge],
-            across,
-            down,
-            held,
-            shadow=None if plan.holds_sums or plan.sequential else register(SHADOW, None),
-            result=register(RESULT, None if plan.holds_sums else i),
-            mac=self._grid(self._macs[edge], False),
-            terms=terms,
-            done=terms == needed,
-            mismatch=mismatch,
-            overflow=tags[OVERFLOW] == 0,
-        )
+        return [self[each] for each in edge] if isinstance(edge, range) else Frame(self, edge)
 
     def queues(self, edge: int, depth: int) -> tuple[Register, Register]:
         """The operands that wait at the left and at the top after `edge` (-1 is before the run).
@@ -163,59 +136,44 @@ class Trace(Sequence[Frame]):
         enters d + 1 edges later, pauses aside, so the skew shows as a staircase.
         """
         edge, depth = whole("edge", edge, -1, len(self) - 1), whole("depth", depth, 1, MAX_TRACE)
-        coming = np.flatnonzero(self._moves[edge + 1 :])[:depth] + edge + 2
+        coming = np.flatnonzero(self.advance[edge + 1 :])[:depth] + edge + 2
         coming = np.pad(coming, (0, depth - len(coming)))  # Every register starts out empty.
-        values, tags = self._grid(self.values[coming], 0), self._grid(self.tags[coming], EMPTY)
-        i, j = self._places
+        values, tags = self.grid(self.values[coming], 0), self.grid(self.tags[coming], EMPTY)
+        i, j = np.ogrid[: self.array.rows, : self.array.cols]
         top, row = (DOWN, 0) if self.timeline.holds_sums else (LOAD, None)
         return (
-            self._register(ACROSS, values[:, ACROSS, :, 0].T, tags[:, ACROSS, :, 0].T, i, 0),
-            self._register(top, values[:, top, 0], tags[:, top, 0], row, j),
+            Register.of(self, ACROSS, values[:, ACROSS, :, 0].T, tags[:, ACROSS, :, 0].T, i, 0),
+            Register.of(self, top, values[:, top, 0], tags[:, top, 0], row, j),
         )
 
-    @cached_property
-    def _places(self) -> tuple[Tensor, Tensor]:
-        return np.arange(self.array.rows)[:, None], np.arange(self.array.cols)
-
-    @cached_property
-    def _moves(self) -> Tensor:
-        return advancing(len(self) - len(self.pauses), self.pauses)
-
-    @cached_property
-    def _macs(self) -> Tensor:
-        partner = DOWN if self.timeline.holds_sums else ACROSS
-        return (self.tags[1:, ACROSS] >= 0) & (self.tags[1:, partner] >= 0) & self._moves[:, None]
-
-    def _index(self, tags: Tensor) -> Tensor:
-        return tags & (1 << state.index_bits(self.timeline)) - 1
-
-    def _grid(self, flat: Tensor, fill: int) -> Tensor:
-        """(..., PE) as (..., rows, cols), with the PEs that no tile reaches put back."""
-        plan, outer = self.timeline, flat.shape[:-1]
+    def grid(self, flat: Tensor, fill: int) -> Tensor:
+        """(..., PE) as (..., rows, cols), with `fill` in the PEs that no tile reaches."""
+        rows, cols, outer = self.timeline.rows, self.timeline.cols, flat.shape[:-1]
         grid = np.full((*outer, self.array.rows, self.array.cols), fill, flat.dtype)
-        grid[..., : plan.rows, : plan.cols] = flat.reshape(*outer, plan.rows, plan.cols)
+        grid[..., :rows, :cols] = flat.reshape(*outer, rows, cols)
         return grid
-
-    def _register(self, plane: int, values: Tensor, tags: Tensor, i: Any, j: Any) -> Register:
-        """Spell out the tags of values in row i and column j of their tiles.
-
-        A tag's index is a step, or else the row itself if `i` is None.
-        """
-        plan, valid, index = self.timeline, tags >= 0, self._index(tags)
-        tile = tags >> state.index_bits(plan)
-        _, row, col, _, _ = plan.block(tile)
-        places = row + (index if i is None else i), col + j, index
-        left, top = ("B", "A") if self.array.dataflow == "is" else ("A", "B")
-        sums = (RESULT, HELD if plan.holds_sums else DOWN)
-        matrix = left if plane == ACROSS else "C" if plane in sums else top
-        row, col = (np.where(valid, places[plan.axes.index(axis)], -1) for axis in _AXES[matrix])
-        return Register(matrix, np.where(valid, values, 0), valid, tile, row, col)
 
 
 def require_traceable(array: "SystolicArray", edges: int) -> None:
-    if edges * array.rows * array.cols > MAX_TRACE:
-        raise SalabError(
-            f"This trace would hold {edges:,} edges of {array.rows} x {array.cols} PEs, past the "
-            f"limit of {MAX_TRACE:,} PE-edges. Trace smaller matrices, or use matmul() for the "
-            "values and timeline() for the tiles."
-        )
+    what = f"A trace of {edges:,} edges on {array.rows} x {array.cols} would hold"
+    fix = "Trace smaller matrices, or use matmul() for the values and timeline() for the tiles."
+    require_below(edges * array.rows * array.cols, MAX_TRACE, what, "PE-edges", fix)
+
+
+def advancing(cycles: int, pauses: Sequence[int]) -> Tensor:
+    """The `advance` signal on each edge."""
+    return ~np.isin(np.arange(cycles + len(pauses)), pauses)
+
+
+def check_pauses(pauses: Iterable[int], cycles: int) -> tuple[int, ...]:
+    """Return the paused edges in order, or refuse one that is repeated or comes too late."""
+    if not np.iterable(pauses):
+        raise SalabError(f"pauses is {pauses!r}, but must list edge numbers, such as [2, 3].")
+    edges = sorted(whole("A pause", edge, 0) for edge in pauses)
+    for before, edge in enumerate(edges):
+        if before and edge == edges[before - 1]:
+            raise SalabError(
+                f"pauses lists edge {edge} twice. To pause for longer, add {edge + 1}."
+            )
+        whole("A pause", edge, 0, cycles + before - 1, "The run has ended by then.")
+    return tuple(edges)

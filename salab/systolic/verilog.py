@@ -13,9 +13,8 @@ from salab.numbers import Tensor, as_tensor
 from salab.systolic import icarus, state
 from salab.systolic.array import SystolicArray
 from salab.systolic.cost import ArrayCost, Traffic
-from salab.systolic.pauses import advancing, check_pauses
 from salab.systolic.state import ACROSS, DOWN, EMPTY, HELD, OVERFLOW, PLANES, RESULT
-from salab.systolic.trace import Trace
+from salab.systolic.trace import Trace, advancing, check_pauses
 from salab.systolic.widths import Widths, check_widths, overflow_error, result_type, sum_type
 from salab.work import Gemm
 

@@ -24,8 +24,7 @@ class Widths:
     operand_bits: int = 8
 
     def __post_init__(self) -> None:
-        for name in ("k", "operand_bits"):
-            object.__setattr__(self, name, whole(name, getattr(self, name)))
+        vars(self).update({name: whole(name, size) for name, size in vars(self).items()})
 
     @property
     def tag(self) -> int:

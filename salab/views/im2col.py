@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from salab.im2col import Patches, feature_maps, filter_matrices, im2col, pad
+from salab.im2col import feature_maps, filter_matrices, im2col, pad, patches
 from salab.numbers import Tensor
 from salab.views.colours import ACTIVATION, FAINT, PADDING, SUM, WEIGHT
 from salab.views.explorer import Film
@@ -17,7 +17,7 @@ ROWS, ROW_HEIGHT = 12, 22
 def windows(x: Tensor, w: Tensor, stride: int = 1, pads: int = 0, dilation: int = 1) -> Film:
     """A small convolution of integers `x` (channels, height, width), one output pixel a frame."""
     conv = Conv.of((1, *x.shape), w.shape, stride, dilation, pads)
-    a, b = Patches.of(conv, x[None]).strip()[0], filter_matrices(conv, w)[0]
+    a, b = patches(conv, x[None]).strip()[0], filter_matrices(conv, w)[0]
     product = a @ b
     pixel_of = feature_maps(conv, np.indices(product.shape)[0])[0, 0]
     output_cell = (26 if np.abs(product).max() < 200 else 33, 22)
@@ -57,8 +57,8 @@ def windows(x: Tensor, w: Tensor, stride: int = 1, pads: int = 0, dilation: int 
 def draw_inputs(drawing: Drawing, conv: Conv, x: Tensor, row: int, cell: float) -> Box:
     """The channels of `x`, one under another from (0, 0), with the taps of A's `row` marked."""
     padded = pad(conv, x[None])[0]
-    patches = Patches.of(conv, x[None])
-    taps = np.isin(np.arange(padded.size), patches.rows[row] + patches.columns)
+    windows = patches(conv, x[None])
+    taps = np.isin(np.arange(padded.size), windows.rows[row] + windows.columns)
     taps, zeros = taps.reshape(padded.shape), pad(conv, np.ones_like(x[None]))[0] == 0
     top = 0.0
     for channel, values in enumerate(padded):
@@ -73,7 +73,7 @@ def draw_inputs(drawing: Drawing, conv: Conv, x: Tensor, row: int, cell: float) 
 
 def draw_rows(drawing: Drawing, x: float, conv: Conv, a: Tensor, row: int, width: float) -> Box:
     """A, filled in down to `row`, with its corner at (x, 0). A tall A scrolls."""
-    zeros = Patches.of(conv, np.ones(conv.input_shape, bool)).strip()[0] == 0
+    zeros = patches(conv, np.ones(conv.input_shape, bool)).strip()[0] == 0
     values, current = _rows_so_far(a, row)
     first = _first_row(row)
     title = f"A: {a.shape[0]} × {a.shape[1]}"

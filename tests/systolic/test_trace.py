@@ -196,7 +196,7 @@ def test_bad_options(options, message):
 
 
 def test_a_trace_too_large_to_hold_is_refused():
-    with pytest.raises(SalabError, match=r"past the limit of 5,000,000 .* matmul\(\)"):
+    with pytest.raises(SalabError, match=r"past the limit of 5,000,000\. .* matmul\(\)"):
         SystolicArray(32, 32).trace(*operands(256, 256, 256))
 
 
