@@ -2,6 +2,7 @@
 
 import csv
 import io
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from html import escape
 from numbers import Integral, Real
@@ -9,6 +10,7 @@ from textwrap import fill
 from typing import Any
 
 #: Each row maps a column's name to its cell. A row may leave columns out.
+Row = dict[str, Any]
 Rows = Sequence[Mapping[str, Any]]
 
 
@@ -63,19 +65,23 @@ def text_table(rows: Rows, width: int = 80) -> str:
     return "\n".join("  ".join(line).rstrip() for line in zip(*cells.values(), strict=True))
 
 
-def text_document(title: str, tables: Sequence[Rows], remarks: Sequence[str]) -> str:
-    """A title, tables and remarks in 80 columns. A wide table is cut into several."""
-    title, *lines = (
-        fill(cell_text(line), 80, break_on_hyphens=False) for line in (title, *remarks)
-    )
-    pages = [text_table(page) for rows in tables for page in _pages(rows)]
-    return "\n\n".join([title, *pages, "\n".join(lines)])
+class Document(ABC):
+    """A title, tables and remarks: HTML in a notebook, and 80 columns of text anywhere else."""
 
+    @abstractmethod
+    def _parts(self) -> tuple[str, Sequence[Rows], Sequence[str]]: ...
 
-def html_document(title: str, tables: Sequence[Rows], remarks: Sequence[str]) -> str:
-    title, *lines = (f"<p>{escape(cell_text(line))}</p>" for line in (title, *remarks))
-    body = "".join([title, *map(html_table, filter(None, tables)), *lines])
-    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+    def __repr__(self) -> str:
+        title, tables, remarks = self._parts()
+        title, *lines = (fill(cell_text(x), 80, break_on_hyphens=False) for x in (title, *remarks))
+        pages = [text_table(page) for rows in tables for page in _pages(rows)]
+        return "\n\n".join([title, *pages, "\n".join(lines)])
+
+    def _repr_html_(self) -> str:
+        title, tables, remarks = self._parts()
+        title, *lines = (f"<p>{escape(cell_text(line))}</p>" for line in (title, *remarks))
+        body = "".join([title, *map(html_table, filter(None, tables)), *lines])
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def csv_text(rows: Rows) -> str:

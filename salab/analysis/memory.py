@@ -10,7 +10,7 @@ from salab.analysis.reuse import offchip, tile_room
 from salab.errors import SalabError, located, real, whole
 from salab.lowering import Report
 from salab.systolic import ArrayCost, SystolicArray
-from salab.tables import cell_text
+from salab.tables import Row, cell_text
 from salab.work import Cost, Work
 
 #: The counts that add up over layers.
@@ -34,6 +34,10 @@ class MemoryCost(Cost):
     energy: float
     #: The energy by level: "mac", "register", "hop", "buffer" and "dram".
     energy_in: dict[str, float]
+
+
+#: What a memory adds to a layer's line in a report.
+_COLUMNS = [each.name for each in fields(MemoryCost) if each not in fields(Cost)]
 
 
 @dataclass(frozen=True)
@@ -107,11 +111,8 @@ class Memory:
         _require_report(report)
         known: dict[Work | None, MemoryCost | None] = {None: None}
         for entry in report.layers:
-            if (
-                (work := entry.layer.work) not in known
-                and work
-                and isinstance(entry.cost, ArrayCost)
-            ):
+            work = entry.layer.work
+            if work and work not in known and isinstance(entry.cost, ArrayCost):
                 with located(f"{report.name}: layer {entry.name!r}"):
                     known[work] = self.behind(entry.cost, work)
         return [known[entry.layer.work] for entry in report.layers]
@@ -125,22 +126,16 @@ class Memory:
         >>> report.cycles, limited.cycles, limited.total["offchip_bytes"]
         (782, 1005, 3874)
         """
-        costs, entries = self.costs(report), []
-        for entry, cost in zip(report.layers, costs, strict=True):
-            if cost and entry.cost:
-                extra = {**entry.extra, **vars(cost)}
-                cycles, _, share = (extra.pop(name) for name in ("cycles", "macs", "utilization"))
-                if cost.stall_cycles:
-                    entry = replace(
-                        entry, cost=replace(entry.cost, cycles=cycles, utilization=share)
-                    )
-                entry = replace(entry, cycles=cycles, extra=extra)
-            entries.append(entry)
+        costs, entries = self.costs(report), list(report.layers)
+        for place, (entry, cost) in enumerate(zip(report.layers, costs, strict=True)):
+            if cost and entry.cost and cost.stall_cycles:
+                stalled = replace(entry.cost, cycles=cost.cycles, utilization=cost.utilization)
+                entries[place] = replace(entry, cost=stalled, cycles=cost.cycles)
+        columns = [{name: vars(cost)[name] for name in _COLUMNS} if cost else {} for cost in costs]
         total = totals(costs) | {"memory": asdict(self)}
-        notes = (*report.notes, *self._notes(total))
-        return replace(report, layers=tuple(entries), notes=notes, extra={**report.extra, **total})
+        return replace(report, layers=tuple(entries)).extended(columns, total, self._notes(total))
 
-    def _notes(self, total: dict[str, Any]) -> list[str]:
+    def _notes(self, total: Row) -> list[str]:
         buffer = f"a buffer of {self.buffer:,} bytes" if self.buffer else "any size of buffer"
         link = f"{self.bandwidth:g} bytes a cycle" if self.bandwidth else "any bandwidth"
         whole_energy = total["energy"] or 1
@@ -154,7 +149,7 @@ class Memory:
         ]
 
 
-def totals(costs: Iterable[MemoryCost | None]) -> dict[str, Any]:
+def totals(costs: Iterable[MemoryCost | None]) -> Row:
     """The traffic, stalls and energy of several layers together."""
     rows = [vars(cost) for cost in costs if cost]
     total = {name: sum([row[name] for row in rows]) for name in ("macs", *_SUMMED)}

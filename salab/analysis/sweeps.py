@@ -16,22 +16,14 @@ from salab.errors import SalabError, choice, whole
 from salab.files import PathLike, write_text
 from salab.lowering import Network, Report, lower
 from salab.systolic import SystolicArray
-from salab.tables import Share, cell_text, csv_text, html_document, text_document
-
-Row = dict[str, Any]
+from salab.tables import Document, Row, Share, cell_text, csv_text
 
 MAX_DESIGNS = 100_000
 SETTINGS = ("array", "dataflow", "schedule", "buffer", "bandwidth", "batch")
 #: What hardware costs, and then what a run costs. Less of each is better.
 RESOURCES = ("pes", "buffer", "bandwidth")
-OBJECTIVES = (
-    *RESOURCES,
-    "cycles",
-    "cycles_per_input",
-    "offchip_bytes",
-    "energy",
-    "energy_per_input",
-)
+_RUN_COSTS = ("cycles", "cycles_per_input", "offchip_bytes", "energy", "energy_per_input")
+OBJECTIVES = (*RESOURCES, *_RUN_COSTS)
 #: A table of more designs than this shows only the front.
 _MOST_SHOWN = 100
 
@@ -44,17 +36,14 @@ def pareto(points: Sequence[tuple[float, float]]) -> list[int]:
     """
     front: list[int] = []
     for place in sorted(range(len(points)), key=points.__getitem__):
-        if (
-            not front
-            or points[place][1] < points[front[-1]][1]
-            or points[place] == points[front[-1]]
-        ):
+        point, best = points[place], points[front[-1]] if front else None
+        if best is None or point[1] < best[1] or point == best:
             front.append(place)
     return front
 
 
 @dataclass(frozen=True, repr=False)
-class Sweep:
+class Sweep(Document):
     """A row for each design. It shows as a table, and `salab.views.frontier` draws it."""
 
     name: str
@@ -78,11 +67,13 @@ class Sweep:
         """Every design and column, which is also written to `path` if one is given."""
         return write_text(path, csv_text(self.rows))
 
-    def __repr__(self) -> str:
-        return text_document(self._title(), [self._table()], self._remarks())
-
-    def _repr_html_(self) -> str:
-        return html_document(self._title(), [self._table()], self._remarks())
+    def _parts(self) -> tuple[str, list[list[Row]], list[str]]:
+        first, count, varied = self.rows[0], len(self.rows), self.varied
+        fixed = [f"{key} {cell_text(_shown(first, key))}" for key in SETTINGS if key not in varied]
+        title = ", ".join([f"{self.name}: {count:,} design{'s' * (count > 1)}", *fixed])
+        key = f"* On the Pareto front of {' and '.join(self.objectives).replace('_', ' ')}."
+        key += " Only those are shown: the CSV has them all." * (count > _MOST_SHOWN)
+        return title, [self._table()], [key, *self.notes]
 
     def _table(self) -> list[Row]:
         per = "_per_input" if any(row["batch"] > 1 for row in self.rows) else ""
@@ -95,16 +86,6 @@ class Sweep:
             for number, row in enumerate(self.rows, 1)
             if row["front"] or len(self.rows) <= _MOST_SHOWN
         ]
-
-    def _title(self) -> str:
-        first, count, varied = self.rows[0], len(self.rows), self.varied
-        fixed = [f"{key} {cell_text(_shown(first, key))}" for key in SETTINGS if key not in varied]
-        return ", ".join([f"{self.name}: {count:,} design{'s' * (count > 1)}", *fixed])
-
-    def _remarks(self) -> list[str]:
-        key = f"* On the Pareto front of {' and '.join(self.objectives).replace('_', ' ')}."
-        key += " Only those are shown: the CSV has them all." * (len(self.rows) > _MOST_SHOWN)
-        return [key, *self.notes]
 
 
 def sweep(
@@ -133,9 +114,8 @@ def sweep(
     """
     one_array = isinstance(array, tuple) and bool(array) and not np.iterable(array[0])
     given = ([array] if one_array else array, dataflow, schedule, buffer, bandwidth, batch)
-    shapes, dataflows, schedules, buffers, rates, batches = axes = list(
-        map(_values, SETTINGS, given)
-    )
+    axes = list(map(_values, SETTINGS, given))
+    shapes, dataflows, schedules, buffers, rates, batches = axes
     whole("The number of designs", prod(map(len, axes)), 1, MAX_DESIGNS, "Sweep fewer values.")
     named = [] if objectives is None else _values("objectives", objectives)
     chosen = [choice("An objective", name, OBJECTIVES) for name in named]

@@ -40,12 +40,11 @@ class Cells:
         shape = (placement.arrays, rows, min(placement.columns, placement.kernels))
         require_room("The bank of resistors", (*shape, 2))
         # A weight's address is its kernel's first cell plus its element's distance from there.
-        firsts = np.ravel_multi_index(placement.locate_all(np.arange(len(kernels)), 0), shape)
-        distances = np.ravel_multi_index(
-            placement.locate_all(0, np.arange(kernels.shape[1])), shape
-        )
+        firsts = placement.locate_all(np.arange(len(kernels)), 0)
+        distances = placement.locate_all(0, np.arange(kernels.shape[1]))
+        addresses = np.add.outer(*(np.ravel_multi_index(x, shape) for x in (distances, firsts)))
         weights = np.zeros(shape, np.int8)
-        weights.ravel()[firsts[:, None] + distances] = kernels
+        weights.ravel()[addresses] = kernels.T
         noise = faults.random("read_noise") if faults.read_noise else None
         return cls(placement, faults, weights, faults.conductances(weights), noise)
 

@@ -32,6 +32,10 @@ class Value:
     constant: bool = False
     #: Its numbers, once known, if it is a small constant.
     kept: Tensor | None = None
+    #: It holds nothing but +1, -1 and 0, so a crossbar can take it.
+    binarised: bool = False
+    #: Its shape may change with the inputs' values, as after NonZero.
+    varying: bool = False
 
     @property
     def size(self) -> int:

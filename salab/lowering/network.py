@@ -10,12 +10,13 @@ from onnx import ModelProto
 
 from salab.errors import SalabError, located, whole
 from salab.files import PathLike
-from salab.lowering import placement, simulate
+from salab.lowering import machines
 from salab.lowering.graph import Graph
 from salab.lowering.layers import Layer
 from salab.lowering.report import Entry, Report
+from salab.lowering.simulate import Run, simulate
 from salab.lowering.sources import Source, open_source
-from salab.numbers import Tensor, ceil_div
+from salab.numbers import ceil_div
 from salab.work import Cost, Machine, Shape, Work
 
 T = TypeVar("T")
@@ -36,16 +37,6 @@ def lower(
     [72, 8, 2]
     """
     return _lowered(open_source(model), _named("dims", dims), _named("inputs", inputs))
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """What a simulation made, and what was counted while it ran."""
-
-    outputs: dict[str, Tensor]
-    report: Report
-    #: With `keep`: for each layer's name, its inputs in the node's order and then its output.
-    tensors: dict[str, tuple[Tensor, ...]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,17 +97,16 @@ class Network:
         costs: dict[tuple[Work, bool], Cost] = {}
         entries = []
         for layer in self.layers:
-            if layer.work and (placed := placement.machine_for(layer, machine)):
+            if layer.work and (placed := machines.machine_for(layer, machine)):
                 if (cost := costs.get((layer.work, layer.quantized))) is None:
                     with located(f"{self.name}: layer {layer.name!r}"):
                         cost = costs[layer.work, layer.quantized] = placed.cost(layer.work)
                 entries.append(Entry(layer, machine.unit, cost.cycles, cost))
-            else:
-                unit, size = (
-                    ("vector", layer.work.macs) if layer.work else (layer.kind, layer.elements)
-                )
+            else:  # Matrix work that the machine cannot take goes to the vector unit.
+                unit = "vector" if layer.work else layer.kind
+                size = layer.work.macs if layer.work else layer.elements
                 entries.append(Entry(layer, unit, ceil_div(size, lanes), elements=size))
-        notes = (*self.notes, *placement.notes_for(self.layers, machine))
+        notes = (*self.notes, *machines.notes_for(self.layers, machine))
         return Report(self.name, machine, tuple(entries), notes)
 
     def run(
@@ -143,28 +133,16 @@ class Network:
         given = self._inputs | _named("inputs", inputs)
         network = _lowered(self._source, self._dims, given) if inputs else self
         graph, report = network._graph, network.cost(machine, vector_lanes)
+        seeded = ", ".join(name for name in graph.inputs if name not in given)
+        notes = [f"Inputs not given, and so seeded: {seeded}."] if seeded else []
+        notes += [] if graph.outputs else ["A layer table has no values, so all were seeded."]
         with located(self.name):
             if self._source.missing:
                 raise SalabError(
                     f"It is weightless, since its external data {self._source.missing[0]!r} is "
                     "missing. Put that beside the model's file, or count it without --simulate."
                 )
-            simulate.require_simulable(graph)
-            simulation = simulate.Simulation(graph, machine, check, keep)
-            outputs = simulate.execute(graph, simulation.step)
-        entries = [
-            replace(entry, cost=cost, cycles=cost.cycles)
-            if (cost := simulation.costs.get(step))
-            else entry
-            for step, entry in zip(graph.layers, report.layers, strict=True)
-        ]
-        seeded = ", ".join(name for name in graph.inputs if name not in given)
-        notes = [f"Inputs not given, and so seeded: {seeded}."] if seeded else []
-        notes += [] if graph.outputs else ["A layer table has no values, so all were seeded."]
-        report = replace(report, layers=tuple(entries), notes=(*report.notes, *notes))
-        return Run(
-            outputs, simulation.judged(report, outputs) if check else report, simulation.tensors
-        )
+            return simulate(graph, replace(report, notes=(*report.notes, *notes)), check, keep)
 
 
 def _lowered(source: Source, dims: dict[str, int], inputs: dict[str, ArrayLike]) -> Network:

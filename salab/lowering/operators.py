@@ -4,13 +4,11 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
-from onnx import NodeProto
 
 from salab.im2col import feature_maps, filter_matrices, patches
 from salab.lowering import products
 from salab.lowering.graph import Step
 from salab.lowering.products import Product
-from salab.lowering.vector import run_node
 from salab.numbers import Tensor
 from salab.work import Conv, Work
 
@@ -34,13 +32,17 @@ T = TypeVar("T")
 Multiply = Callable[[Work, Tensor, Tensor], Tensor]
 
 
+def is_lowered(step: Step) -> bool:
+    return step.op in OPERATORS and (step.op != "Einsum" or len(step.node.input) == 2)
+
+
 def by_role(step: Step, by_name: Mapping[str, T]) -> dict[str, T]:
     """The step's inputs under the names of their parts. An optional one may be absent."""
     roles = zip(OPERATORS[step.op][1].split(), step.node.input, strict=False)
     return {role: by_name[name] for role, name in roles if name}
 
 
-def plan(step: Step, by_name: Mapping[str, Any]) -> Product | None:
+def product_of(step: Step, by_name: Mapping[str, Any]) -> Product | None:
     """The step's product on these values or tensors. None if it has nothing to multiply."""
     a, b = (by_role(step, by_name)[side] for side in "ab")
     return OPERATORS[step.op][0](step.attributes, a.shape, b.shape) if a.size and b.size else None
@@ -55,8 +57,8 @@ def output_dtype(step: Step) -> np.dtype[Any]:
 
 def apply(step: Step, tensors: Mapping[str, Tensor], multiply: Multiply) -> Tensor:
     """The step's output, with its matrix work done by `multiply`."""
-    given, dtype = _with_zero_points(step, tensors), output_dtype(step)
-    product = plan(step, tensors)
+    given, dtype = with_zero_points(step, tensors), output_dtype(step)
+    product = product_of(step, tensors)
     assert product, "Only a step that has a product is put on a machine."
     work = product.work
     # Scales and zero points may be one a row of A, and with biases one a filter or column of B.
@@ -89,25 +91,7 @@ def apply(step: Step, tensors: Mapping[str, Tensor], multiply: Multiply) -> Tens
     return np.asarray(steps.clip(np.iinfo(dtype).min, np.iinfo(dtype).max), dtype)
 
 
-def expected(step: Step, tensors: Mapping[str, Tensor]) -> Tensor:
-    """The step's output as onnxruntime computes it.
-
-    On x86 processors without VNNI its kernels for signed bytes saturate at 16 bits, so a
-    quantised step is restated in unsigned bytes, for which they are exact.
-    """
-    roles, dtype = OPERATORS[step.op][1].split(), output_dtype(step)
-    if "a_zero" not in roles:
-        return step.run(tensors)[step.node.output[0]]
-    given = _with_zero_points(step, tensors)
-    given = {role: _flipped(tensor, np.int8, np.uint8) for role, tensor in given.items()}
-    node = NodeProto(op_type=step.node.op_type, domain=step.node.domain, output=["y"])
-    node.attribute.extend(step.node.attribute)
-    node.input.extend(role if role in given else "" for role in roles)
-    y = run_node(node, step.opsets, given, {})["y"]
-    return _flipped(y, np.uint8, dtype) if dtype == np.int8 else y
-
-
-def _with_zero_points(step: Step, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+def with_zero_points(step: Step, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """The inputs by role, with a zero point of 0 for an operand that has none."""
     given = by_role(step, tensors)
     return {f"{side}_zero": np.zeros((), given[side].dtype) for side in "ab"} | given
@@ -122,7 +106,7 @@ def _byte_product(
     inputs, which hardware adds beside the bias. Padding adds nothing to any term, and so it
     stands for the zero point.
     """
-    a, b, a_zero, b_zero = (_flipped(each, np.uint8, np.int8) for each in (a, b, a_zero, b_zero))
+    a, b, a_zero, b_zero = (flipped(each, np.uint8, np.int8) for each in (a, b, a_zero, b_zero))
     y = multiply(work, a, b).astype(np.int64)
     if a_zero.any():
         y -= _plain(work, np.broadcast_to(a_zero, a.shape), b.astype(np.int16) - b_zero)
@@ -131,13 +115,11 @@ def _byte_product(
     return y
 
 
-def _flipped(tensor: Tensor, old: Any, new: Any) -> Tensor:
+def flipped(tensor: Tensor, old: Any, new: Any) -> Tensor:
     """Bytes moved by 128 to the other signedness. With its zero point, a tensor means the same."""
-    return (
-        np.asarray(tensor.view(np.uint8) ^ np.uint8(128)).view(new)
-        if tensor.dtype == old
-        else tensor
-    )
+    if tensor.dtype != old:
+        return tensor
+    return np.asarray(tensor.view(np.uint8) ^ np.uint8(128)).view(new)
 
 
 def _plain(work: Work, a: Tensor, b: Tensor) -> Tensor:

@@ -8,10 +8,8 @@ from typing import Any
 
 from salab.files import PathLike, write_text
 from salab.lowering.layers import Layer
-from salab.tables import Share, csv_text, html_document, text_document
+from salab.tables import Document, Row, Share, csv_text
 from salab.work import Cost, Machine
-
-Row = dict[str, Any]
 
 #: The counts of each machine that a table shows. CSV and JSON have them all.
 _SHOWN = {
@@ -42,7 +40,7 @@ class Entry:
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
+class Report(Document):
     """Every layer's cycles. It shows as a table when printed, and in a notebook.
 
     >>> import salab
@@ -113,12 +111,6 @@ class Report:
         """A row a layer with every count, which is also written to `path` if one is given."""
         return write_text(path, csv_text([_flat(self._record(entry)) for entry in self.layers]))
 
-    def __repr__(self) -> str:
-        return text_document(self._title(), self._tables(), self._remarks())
-
-    def _repr_html_(self) -> str:
-        return html_document(self._title(), self._tables(), self._remarks())
-
     def _record(self, entry: Entry) -> Row:
         record = {"name": entry.name, "op": entry.layer.op, "unit": entry.unit}
         counts = entry.cost.as_dict() if entry.cost else {}
@@ -128,8 +120,8 @@ class Report:
         elements = {"elements": entry.elements} if entry.unit == "vector" else {}
         return record | counts | {"cycles": entry.cycles} | elements | dict(entry.extra)
 
-    def _tables(self) -> tuple[list[Row], list[Row], list[Row]]:
-        """What people read: every layer, then the machine layers' work, then their counts."""
+    def _parts(self) -> tuple[str, list[list[Row]], list[str]]:
+        """The tables list every layer, then the machine layers' work, then their counts."""
         every, work, counts = [], [], []
         for entry in self.layers:
             flat = _flat(self._record(entry))
@@ -141,20 +133,15 @@ class Report:
                 extra = [name for name in entry.extra if name in flat]
                 work.append(_row(flat, "M x K x N", "macs", "utilization", *extra))
                 counts.append(_row(flat, *_SHOWN.get(entry.unit, ())))
-        return every, work, counts
-
-    def _title(self) -> str:
         settings = [f"{k}={v!r}" for k, v in vars(self.machine).items() if isinstance(v, int | str)]
         machine = f"{type(self.machine).__name__}({', '.join(settings)})"
-        return f"{os.path.basename(self.name)} on {machine}"
-
-    def _remarks(self) -> list[str]:
         total = (
             f"{'Incomplete total' if self.incomplete else 'Total'}: {self.macs:,} MACs in "
             f"{self.cycles:,} cycles. The machine takes {self.machine_cycles:,} at "
             f"{self.utilization:.1%} utilization, and the vector unit about {self.vector_cycles:,}."
         )
-        return [total, *self.notes]
+        title = f"{os.path.basename(self.name)} on {machine}"
+        return title, [every, work, counts], [total, *self.notes]
 
 
 def _flat(record: Row) -> Row:

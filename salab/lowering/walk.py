@@ -11,17 +11,15 @@ import onnx.inliner
 from numpy.typing import ArrayLike
 from onnx import GraphProto, ModelProto, TensorProto, helper
 
-from salab.errors import SalabError
-from salab.lowering import operators, shapes
+from salab.lowering import kinds, operators, shapes
 from salab.lowering.graph import Graph, Step, Value, compute
 from salab.lowering.inputs import bind_inputs
 from salab.lowering.layers import Layer
-from salab.lowering.nodes import MATRIX_WORK, holds_matrix_work, in_order, reads
+from salab.lowering.nodes import MATRIX_WORK, in_order, reads
 from salab.lowering.onnx_file import read_tensor
 from salab.lowering.vector import one_node_model, schema
 from salab.numbers import Tensor
 
-VIEWS = {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Dropout"}
 RANDOM = ("Random", "Bernoulli", "Multinomial")
 
 Scope = MutableMapping[str, Value]
@@ -46,11 +44,8 @@ class _Walker:
     opsets: dict[str, int]
     notes: list[str]
     layers: dict[Step, Layer]
+    #: The numbers that had to be worked out to find a shape or a branch.
     known: dict[Value, Tensor] = field(default_factory=dict)
-    #: The values that hold nothing but +1, -1 and 0.
-    binarised: set[Value] = field(default_factory=set)
-    #: The values whose shapes may change with the inputs' values.
-    varying: set[Value] = field(default_factory=set)
     names: Counter[str] = field(default_factory=Counter)
 
     def graph(self, graph: GraphProto, scope: Scope, prefix: str) -> list[Value]:
@@ -76,7 +71,7 @@ class _Walker:
         """Fold the step away, open it up, or record it as a layer. Returns what it makes."""
         if step.op == "Constant" and "value" in step.attributes:
             return {wanted[0]: self.stored(step.attributes["value"])}
-        if step.op in ("Shape", "Size") and step.operand(0) not in self.varying:
+        if step.op in ("Shape", "Size") and not step.operand(0).varying:
             axes = slice(step.attributes.get("start"), step.attributes.get("end"))
             of = step.operand(0)
             sizes = np.array(of.shape[axes] if step.op == "Shape" else of.size, np.int64)
@@ -90,24 +85,20 @@ class _Walker:
         """Give the step its outputs and, unless they are constant, a layer."""
         values = step.inputs.values()
         constant = all(value.constant for value in values) and not step.op.startswith(RANDOM)
-        lowered = step.op in operators.OPERATORS and (
-            step.op != "Einsum" or len(step.node.input) == 2
-        )
-        product = operators.plan(step, step.inputs) if lowered else None
+        lowered = operators.is_lowered(step)
+        product = operators.product_of(step, step.inputs) if lowered else None
         if product:
             types = {step.node.output[0]: (product.shape, operators.output_dtype(step))}
         else:
             types = shapes.inferred(step, wanted, self.known) or {}
-        varies = not self.varying.isdisjoint(values)
+        varies = any(value.varying for value in values)
         if not (types or constant or varies) and shapes.depends_on_values(step):
             self.notes.append(f"The sizes after {step.name} depend on the inputs' values.")
             varies = True
         for name, (shape, dtype) in (types or shapes.observed(step, wanted, self.known)).items():
-            step.outputs[name] = Value(shape, dtype, step, constant)
-        self.varying.update(step.outputs.values() if varies else ())
+            step.outputs[name] = Value(shape, dtype, step, constant, varying=varies)
         if not constant:
-            unlowered = not lowered and holds_matrix_work(step.node)
-            self.layers[step] = self.layer(step, product, unlowered)
+            self.layers[step] = kinds.layer_of(step, product)
         return step.outputs
 
     def body(self, step: Step) -> GraphProto | None:
@@ -125,30 +116,3 @@ class _Walker:
             model, [(rule.domain, rule.name)], inline_schema_functions=True
         ).graph
         return graph if len(graph.node) > 1 else None
-
-    def layer(self, step: Step, product: operators.Product | None, unlowered: bool) -> Layer:
-        outputs = list(step.outputs.values())
-        layer = partial(Layer, step.name, step.node.op_type, output_shape=outputs[0].shape)
-        if product:
-            operands = operators.by_role(step, step.inputs)
-            a, b = operands["a"], operands["b"]
-            quantized = a.dtype.kind in "iu"
-            binary = a in self.binarised and not quantized and self.plus_or_minus_one(b)
-            return layer("machine", work=product.work, quantized=quantized, binary=binary)
-        if (
-            step.op == "Sign"
-            or (step.op == "Where" and all(self.plus_or_minus_one(step.operand(i)) for i in (1, 2)))
-            or (step.op in (*VIEWS, "MaxPool") and step.operand(0) in self.binarised)
-        ):
-            self.binarised.add(outputs[0])
-        if unlowered or step.op in VIEWS:
-            return layer("unlowered" if unlowered else "view")
-        picks = step.op.startswith(("Gather", "Slice"))  # These read only what they write.
-        read = [0 if picks or value.constant else value.size for value in step.inputs.values()]
-        return layer("vector", elements=max([sum(value.size for value in outputs), *read]))
-
-    def plus_or_minus_one(self, value: Value) -> bool:
-        try:
-            return value.constant and bool((abs(compute(value, {})) == 1).all())
-        except SalabError:  # The model came without its weights.
-            return False

@@ -1,8 +1,9 @@
 """The systolic array. Read `tiling` for the closed forms, then `clock` for the machine itself."""
 
-from salab.systolic.array import ArrayResult, SystolicArray
+from salab.systolic.array import SystolicArray
 from salab.systolic.cost import ArrayCost, Traffic
 from salab.systolic.frame import Frame, Register
+from salab.systolic.run import ArrayResult
 from salab.systolic.tiling import DATAFLOWS, SCHEDULES, Tile, Timeline
 from salab.systolic.trace import Trace
 from salab.systolic.verilog import VerilogArray, VerilogTrace

@@ -1,25 +1,18 @@
 """The systolic array as its users meet it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from numpy.typing import ArrayLike
 
 from salab.errors import SalabError, choice, whole
-from salab.im2col import feature_maps
 from salab.numbers import Tensor, ceil_div
 from salab.systolic.cost import ArrayCost, traffic
-from salab.systolic.run import run
+from salab.systolic.run import ArrayResult, run
 from salab.systolic.tiling import DATAFLOWS, SCHEDULES, Timeline
 from salab.systolic.trace import Trace, check_pauses, require_traceable
 from salab.systolic.widths import check_widths
-from salab.work import Machine, Result, Work, matmul_operands, require_work
-
-
-@dataclass(frozen=True, eq=False)
-class ArrayResult(Result[ArrayCost]):
-    #: Whether any sum wrapped. Only an array with `accumulator_bits` lets that happen.
-    overflow: bool
+from salab.work import Machine, Work, matmul_operands, require_work
 
 
 @dataclass(frozen=True)
@@ -95,8 +88,7 @@ class SystolicArray(Machine[ArrayResult]):
         return timeline.tiles * tile - timeline.gemm.batch
 
     def _run(self, work: Work, a: Tensor, b: Tensor) -> ArrayResult:
-        done = run(self, work, a, b)
-        return ArrayResult(feature_maps(work, done.output), done.cost, done.overflow)
+        return run(self, work, a, b)[0]
 
     def trace(
         self,
@@ -123,8 +115,10 @@ class SystolicArray(Machine[ArrayResult]):
                 'schedule="back-to-back" to start tiles early.'
             )
         require_traceable(self, cycles)
-        done = run(self, gemm, a3, b3, cycles, bool(skew), early)
-        pauses = check_pauses(pauses, done.cost.cycles)
+        result, state = run(self, gemm, a3, b3, cycles, bool(skew), early)
+        pauses = check_pauses(pauses, result.cost.cycles)
         require_traceable(self, cycles + len(pauses))
-        trace = Trace.of(done, a3, b3, shape, pauses)
+        trace = Trace.of(
+            replace(result, output=result.output.reshape(shape)), state, a3, b3, pauses
+        )
         return trace.checked() if check else trace

@@ -1,17 +1,18 @@
 """One run: lay the operands out in buffers, clock the array to the end, and read the counters."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from salab import progress
 from salab.errors import require_below
-from salab.im2col import Addressed, filter_matrices, patches
+from salab.im2col import Addressed, feature_maps, filter_matrices, patches
 from salab.numbers import Tensor
 from salab.systolic.cost import ArrayCost, Traffic
 from salab.systolic.state import OVERFLOW, PLANES, State, cleared
 from salab.systolic.widths import overflow_error, result_type, sum_type
-from salab.work import Work
+from salab.work import Result, Work
 
 if TYPE_CHECKING:
     from salab.systolic.array import SystolicArray
@@ -23,12 +24,10 @@ MAX_PES = 2**22
 _BURST = 2**25
 
 
-class Run(NamedTuple):
-    #: (batch, m, n)
-    output: Tensor
-    cost: ArrayCost
+@dataclass(frozen=True, eq=False)
+class ArrayResult(Result[ArrayCost]):
+    #: Whether any sum wrapped. Only an array with `accumulator_bits` lets that happen.
     overflow: bool
-    state: State
 
 
 def run(
@@ -39,7 +38,7 @@ def run(
     record: int = 0,
     skew: bool = True,
     early: int = 0,
-) -> Run:
+) -> tuple[ArrayResult, State]:
     """Clock `work` through `array`, keeping the registers of up to `record` edges."""
     timeline, gemm, aw = array.timeline(work), work.gemm, array.accumulator_bits
     pes, fix = timeline.rows * timeline.cols, "Use a smaller array, or count the work with cost()."
@@ -70,4 +69,5 @@ def run(
     reads = ("top_reads", "left_reads") if array.dataflow == "is" else ("left_reads", "top_reads")
     moved = Traffic(*(int(counters[name]) for name in (*reads, *Traffic._fields[2:])))
     cycles, macs, tiles = (int(counters[name]) for name in ("edge", "macs", "retired"))
-    return Run(output, ArrayCost.of(array, gemm, cycles, macs, tiles, moved), overflow, state)
+    cost = ArrayCost.of(array, gemm, cycles, macs, tiles, moved)
+    return ArrayResult(feature_maps(work, output), cost, overflow), state

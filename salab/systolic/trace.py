@@ -10,12 +10,10 @@ import numpy as np
 from salab.errors import SalabError, require_below, whole
 from salab.numbers import Tensor
 from salab.systolic import state
-from salab.systolic.cost import ArrayCost
 from salab.systolic.frame import Frame, Register
-from salab.systolic.run import Run
+from salab.systolic.run import ArrayResult
 from salab.systolic.state import ACROSS, ANY_PE, DOWN, EMPTY, LOAD, RESULT
 from salab.systolic.tiling import Timeline
-from salab.work import Shape
 
 if TYPE_CHECKING:
     from salab.systolic.array import SystolicArray
@@ -33,7 +31,7 @@ _FAULTS = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Trace(Sequence[Frame]):
+class Trace(ArrayResult, Sequence[Frame]):
     """`trace[t]` is the `Frame` after edge t, and `len(trace)` is the cycles plus the pauses.
 
     >>> import salab
@@ -48,10 +46,6 @@ class Trace(Sequence[Frame]):
     #: The operands: (m, k) and (k, n), behind a batch axis if each product has its own B.
     a: Tensor
     b: Tensor
-    output: Tensor
-    #: What the clock counted. Pauses are not among its cycles.
-    cost: ArrayCost
-    overflow: bool
     pauses: tuple[int, ...]
     #: The registers as `state` lays them out, before edge 0 and after each edge: (1 + edges,
     #: plane, PE).
@@ -61,17 +55,18 @@ class Trace(Sequence[Frame]):
     first_fault: tuple[int, int, int] | None = None
 
     @classmethod
-    def of(cls, run: Run, a: Tensor, b: Tensor, shape: Shape, pauses: tuple[int, ...]) -> "Trace":
+    def of(
+        cls, run: ArrayResult, end: state.State, a: Tensor, b: Tensor, pauses: tuple[int, ...]
+    ) -> "Trace":
         """The trace of a recorded run. A pause holds every register, the controller's included."""
-        moves = advancing(run.cost.cycles, pauses)
-        seen = np.append(0, moves.cumsum()) if pauses else slice(len(moves) + 1)
-        values, tags = run.state.past_values[seen], run.state.past_tags[seen]
-        tags[1:, RESULT][~moves] = EMPTY
-        kind, edge, pe = run.state.control[["fault", "fault_edge", "fault_pe"]].item()
-        fault = (kind, int(np.flatnonzero(moves)[edge]), pe) if kind else None
+        advance = advancing(run.cost.cycles, pauses)
+        seen = np.append(0, advance.cumsum()) if pauses else slice(len(advance) + 1)
+        values, tags = end.past_values[seen], end.past_tags[seen]
+        tags[1:, RESULT][~advance] = EMPTY
+        kind, edge, pe = end.control[["fault", "fault_edge", "fault_pe"]].item()
+        fault = (kind, int(np.flatnonzero(advance)[edge]), pe) if kind else None
         a, b = (np.array(each[0] if len(each) == 1 else each) for each in (a, b))
-        output = run.output.reshape(shape)
-        return cls(a, b, output, run.cost, run.overflow, pauses, values, tags, fault)
+        return cls(run.output, run.cost, run.overflow, a, b, pauses, values, tags, fault)
 
     @property
     def array(self) -> "SystolicArray":

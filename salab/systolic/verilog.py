@@ -80,7 +80,7 @@ class VerilogArray:
     ) -> list[VerilogTrace]:
         """Run several jobs, each `(a, b)` or `(a, b, pauses)`, with a clear before each."""
         ready, n = [self._job(*job) for job in jobs], self.n
-        edges = [1 + len(moves) for _, _, moves in ready]
+        edges = [1 + len(advance) for _, _, advance in ready]
         fix = "Give at least one job, and trace large ones on the model."
         whole("The number of PEs times edges", n * n * sum(edges), 1, MAX_PE_EDGES, fix)
         inputs = (word for i, job in enumerate(ready) for word in self._inputs(i, *job, skew))
@@ -107,13 +107,13 @@ class VerilogArray:
         cycles = self.model.cost(Gemm(n, k, n)).cycles
         return a.copy(), b.copy(), advancing(cycles, check_pauses(pauses, cycles))
 
-    def _inputs(self, job: int, a: Tensor, b: Tensor, moves: Tensor, skew: bool) -> Iterator[int]:
+    def _inputs(self, job: int, a: Tensor, b: Tensor, advance: Tensor, skew: bool) -> Iterator[int]:
         """{clear, advance, left, top} for the clear, and then for each edge."""
         w, tag_bits = self.operand_bits, Widths(self.k).tag
         head, link_bits = 1 << JOB_BITS | job % 2**JOB_BITS, 1 + JOB_BITS + tag_bits + w
         yield 0b10 << 2 * self.n * link_bits
-        for advance, step in zip(moves.tolist(), (moves.cumsum() - moves).tolist(), strict=True):
-            word = int(advance)
+        for high, step in zip(advance.tolist(), (advance.cumsum() - advance).tolist(), strict=True):
+            word = int(high)
             for matrix in (a, b.T):
                 for lane in reversed(range(self.n)):
                     k, word = step - (lane if skew else 0), word << link_bits
@@ -121,7 +121,7 @@ class VerilogArray:
                         word |= (head << tag_bits | k) << w | int(matrix[lane, k]) % 2**w
             yield word
 
-    def _read(self, job: int, a: Tensor, b: Tensor, moves: Tensor, log: Tensor) -> VerilogTrace:
+    def _read(self, job: int, a: Tensor, b: Tensor, advance: Tensor, log: Tensor) -> VerilogTrace:
         """One job's log, (1 + edges, PE, column), laid out as the model keeps its registers."""
         columns = log.transpose(2, 0, 1)
         *links, sums, terms, pe_done, wrapped, differ, done, overflow, mismatch = columns
@@ -138,26 +138,26 @@ class VerilogArray:
         values[:, HELD], tags[:, HELD] = sums, np.where(terms, terms, EMPTY)
         tags[:, OVERFLOW] = np.where(wrapped, 0, EMPTY)
         # A finished sum is read on the first edge that advances after its PE is done.
-        leaves = np.cumsum(pe_done[:-1] * moves[:, None], axis=0) * moves[:, None] == 1
+        leaves = np.cumsum(pe_done[:-1] * advance[:, None], axis=0) * advance[:, None] == 1
         values[1:, RESULT] = sums[:-1]
         tags[1:, RESULT] = np.where(leaves, np.arange(n * n) // n, EMPTY)
 
-        valid = (tags[1:][moves] >= 0).reshape(-1, PLANES, n, n)
+        valid = (tags[1:][advance] >= 0).reshape(-1, PLANES, n, n)
         reads = int(valid[:, ACROSS, :, 0].sum()), int(valid[:, DOWN, 0].sum())
         operands, macs = int(valid[:, [ACROSS, DOWN]].sum()), int(terms[-1].sum())
         moved = Traffic(*reads, int(leaves.sum()), 0, operands - sum(reads), operands + macs)
-        cycles = int(moves[: done[:, 0].argmax()].sum()) + 1
+        cycles = int(advance[: done[:, 0].argmax()].sum()) + 1
         differing = np.argwhere((differ & mismatch)[1:]).tolist()
         unfinished = np.flatnonzero(1 - pe_done[-1]).tolist()
         faults = [(state.TAGS_DIFFER, edge, pe) for edge, pe in differing]
-        faults += [(state.UNFINISHED, len(moves) - 1, pe) for pe in unfinished]
+        faults += [(state.UNFINISHED, len(advance) - 1, pe) for pe in unfinished]
         return VerilogTrace(
-            a,
-            b,
             sums[-1].reshape(n, n).astype(result_type(self.accumulator_bits)),
             ArrayCost.of(self.model, gemm, cycles, macs, 1, moved),
             bool(overflow[-1, 0]),
-            tuple(np.flatnonzero(~moves).tolist()),
+            a,
+            b,
+            tuple(np.flatnonzero(~advance).tolist()),
             values,
             tags,
             faults[0] if faults else None,
