@@ -1,17 +1,30 @@
 """The registers of the whole grid after one edge, with their tags spelt out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from salab.numbers import Tensor
-from salab.systolic.state import ACROSS, DOWN, EMPTY, HELD, OVERFLOW, RESULT, SHADOW, split_tags
+from salab.systolic.state import (
+    ACROSS,
+    DOWN,
+    EMPTY,
+    HELD,
+    LOAD,
+    OVERFLOW,
+    RESULT,
+    SHADOW,
+    split_tags,
+)
 
 if TYPE_CHECKING:
     from salab.systolic.trace import Trace
 
+#: For each dataflow, the matrix that moves across, that moves down, and that is held.
+_MATRICES = {"os": ("A", "B", "C"), "ws": ("A", "C", "B"), "is": ("B", "C", "A")}
 _AXES = {"A": "mk", "B": "kn", "C": "mn"}
 
 
@@ -33,22 +46,28 @@ class Register:
     col: Tensor
 
     @classmethod
-    def of(
-        cls, trace: "Trace", plane: int, values: Tensor, tags: Tensor, i: Any, j: Any
-    ) -> "Register":
-        """Spell out the tags of values in row i and column j of their tiles.
-
-        A tag's index is a step, or else the row itself if `i` is None.
-        """
-        timeline, valid = trace.timeline, tags >= 0
-        tile, index = split_tags(timeline, tags)
+    def of(cls, trace: "Trace", plane: int, edge: int | Tensor) -> "Register":
+        """One plane of a trace after `edge`. An array of edges gives each field a first axis."""
+        timeline, (across, down, held) = trace.timeline, _MATRICES[trace.array.dataflow]
+        matrix = {ACROSS: across, DOWN: down, RESULT: "C"}.get(plane, held)
+        values = trace.grid(trace.values[edge + 1, plane], 0)
+        tags = trace.grid(trace.tags[edge + 1, plane], EMPTY)
+        valid, (tile, index) = tags >= 0, split_tags(timeline, tags)
+        # Where in its tile a value belongs: to its PE's row and column, and its index's step.
+        i, j = np.arange(trace.array.rows)[:, None], np.arange(trace.array.cols)
+        if plane in ((RESULT,) if timeline.holds_sums else (LOAD, HELD, SHADOW)):
+            i = index  # These are tagged with their row.
+        elif plane == HELD:  # A drain has moved each sum down by the rows that it has emptied.
+            i = i - valid[..., :1].argmax(axis=-2, keepdims=True)
         _, first_row, first_col, _, _ = timeline.block(tile)
-        places = first_row + (index if i is None else i), first_col + j, index
-        left, top = ("B", "A") if trace.array.dataflow == "is" else ("A", "B")
-        sums = (RESULT, HELD if timeline.holds_sums else DOWN)
-        matrix = left if plane == ACROSS else "C" if plane in sums else top
-        row, col = (np.where(valid, places[timeline.axes.index(x)], -1) for x in _AXES[matrix])
+        places = dict(zip(timeline.axes, (first_row + i, first_col + j, index), strict=True))
+        row, col = (np.where(valid, places[axis], -1) for axis in _AXES[matrix])
         return cls(matrix, np.where(valid, values, 0), valid, tile, row, col)
+
+    def select(self, pick: Callable[[Tensor], Tensor]) -> "Register":
+        """This register with `pick` applied to each of its arrays."""
+        arrays = (self.value, self.valid, self.tile, self.row, self.col)
+        return Register(self.matrix, *map(pick, arrays))
 
     @property
     def k(self) -> Tensor:
@@ -94,8 +113,7 @@ class Frame:
 
     @cached_property
     def held(self) -> Register:
-        # A drain has moved each sum down by as many rows as it has emptied at the top.
-        return self._register(HELD, moved=int((self._tags[HELD, :, 0] >= 0).argmax()))
+        return self._register(HELD)
 
     @cached_property
     def shadow(self) -> Register | None:
@@ -128,9 +146,9 @@ class Frame:
     @cached_property
     def terms(self) -> Tensor:
         """The term counter: how many products are in `sum`."""
-        timeline = self.trace.timeline
-        terms = split_tags(timeline, self._tags[HELD])[1] if timeline.holds_sums else self._rows + 1
-        return np.where(self.sum.valid, terms, 0)
+        if self.trace.timeline.holds_sums:
+            return np.where(self.sum.valid, split_tags(self.trace.timeline, self._tags[HELD])[1], 0)
+        return self.sum.valid * np.arange(1, self.trace.array.rows + 1)[:, None]
 
     @cached_property
     def done(self) -> Tensor:
@@ -170,19 +188,12 @@ class Frame:
         return {name: where for name, where in found.items() if where.any()}
 
     def _holding(self, matrix: str) -> Register:
-        return next(each for each in (self.across, self.down, self.held) if each.matrix == matrix)
+        place = _MATRICES[self.trace.array.dataflow].index(matrix)
+        return getattr(self, ("across", "down", "held")[place])
+
+    def _register(self, plane: int) -> Register:
+        return Register.of(self.trace, plane, self.edge)
 
     @cached_property
     def _tags(self) -> Tensor:
         return self.trace.grid(self.trace.tags[self.edge + 1], EMPTY)
-
-    @property
-    def _rows(self) -> Tensor:
-        return np.arange(self.trace.array.rows)[:, None]
-
-    def _register(self, plane: int, moved: int = 0) -> Register:
-        trace = self.trace
-        values = trace.grid(trace.values[self.edge + 1, plane], 0)
-        tagged_by_row = plane in ((RESULT,) if trace.timeline.holds_sums else (HELD, SHADOW))
-        i, j = None if tagged_by_row else self._rows - moved, np.arange(trace.array.cols)
-        return Register.of(trace, plane, values, self._tags[plane], i, j)

@@ -131,15 +131,16 @@ class Trace(ArrayResult, Sequence[Frame]):
         enters d + 1 edges later, pauses aside, so the skew shows as a staircase.
         """
         edge, depth = whole("edge", edge, -1, len(self) - 1), whole("depth", depth, 1, MAX_TRACE)
-        coming = np.flatnonzero(self.advance[edge + 1 :])[:depth] + edge + 2
-        coming = np.pad(coming, (0, depth - len(coming)))  # Every register starts out empty.
-        values, tags = self.grid(self.values[coming], 0), self.grid(self.tags[coming], EMPTY)
-        i, j = np.ogrid[: self.array.rows, : self.array.cols]
-        top, row = (DOWN, 0) if self.timeline.holds_sums else (LOAD, None)
-        return (
-            Register.of(self, ACROSS, values[:, ACROSS, :, 0].T, tags[:, ACROSS, :, 0].T, i, 0),
-            Register.of(self, top, values[:, top, 0], tags[:, top, 0], row, j),
-        )
+        coming = np.flatnonzero(self.advance[edge + 1 :])[:depth] + edge + 1
+        coming = np.append(coming, np.full(depth - len(coming), -1))  # All is empty at -1.
+        left = Register.of(self, ACROSS, coming)
+        top = Register.of(self, DOWN if self.timeline.holds_sums else LOAD, coming)
+        return left.select(lambda x: x[:, :, 0].T), top.select(lambda x: x[:, 0])
+
+    @cached_property
+    def results(self) -> Register:
+        """Every frame's `result`, with arrays of shape (edges, rows, cols)."""
+        return Register.of(self, RESULT, np.arange(len(self)))
 
     def grid(self, flat: Tensor, fill: int) -> Tensor:
         """(..., PE) as (..., rows, cols), with `fill` in the PEs that no tile reaches."""

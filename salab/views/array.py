@@ -21,30 +21,27 @@ RIGHT, LOWER = WIDE + 2 * INSET, HIGH + 2 * INSET
 
 def film(trace: Trace, names: bool = False, poster: int | None = None) -> Film:
     """A small trace, edge by edge, beside its matrices. `names` shows A01 in place of its value."""
-    results = results_so_far(trace)
 
     def draw(edge: int) -> Picture:
-        pes = grid(trace, edge, names, room=(560, 390))
-        return stack(
-            story(trace, edge, names), beside(pes, _matrices(trace, edge, results[edge])), KEY
-        )
+        frame = trace[edge]
+        pes, matrices = grid(frame, names, room=(560, 390)), _matrices(frame)
+        return stack(story(frame, names), beside(pes, matrices), KEY)
 
     return Film(len(trace), draw, "edge", trace.last_mac_edge // 2 if poster is None else poster)
 
 
 def grid(
-    trace: Trace,
-    edge: int,
+    frame: Frame,
     names: bool = False,
     room: tuple[float, float] = (860, 420),
     depth: int | None = None,
     leaving: bool = True,
 ) -> Picture:
-    """Every PE after `edge`, scaled to fit `room`, with `depth` places in each queue.
+    """Every PE, scaled to fit `room`, with `depth` places in each queue.
 
     `leaving` draws the results that leave, under the grid.
     """
-    frame, drawing = trace[edge], Drawing()
+    trace, edge, drawing = frame.trace, frame.edge, Drawing()
     rows, cols = frame.mac.shape
     if depth is None:
         depth = min(trace.timeline.steps + max(rows, cols) - 2, 6 if rows < 6 else 3) or 1
@@ -69,9 +66,9 @@ def grid(
     return drawing.picture(f"The {trace.array.dataflow} array: {busy}", room)
 
 
-def story(trace: Trace, edge: int, names: bool = False) -> str:
+def story(frame: Frame, names: bool = False) -> str:
     """One line that says what happened on an edge, with one PE's arithmetic as an example."""
-    frame = trace[edge]
+    edge = frame.edge
     if frame.paused:
         return f"Edge {edge}: a pause. Nothing moves."
     if frame.mismatch.any():
@@ -88,7 +85,7 @@ def story(trace: Trace, edge: int, names: bool = False) -> str:
     if names:
         product = f"{_name(frame.a, i, j)} × {_name(frame.b, i, j)} = {product}"
         target = _name(frame.sum, i, j)
-    part = "" if trace.timeline.holds_sums else "a partial sum of "
+    part = "" if frame.trace.timeline.holds_sums else "a partial sum of "
     return (
         f"Edge {edge}: {macs}, framed in bold. PE({i}, {j}) adds {product} to {part}{target}, "
         f"which is now {total}."
@@ -137,12 +134,12 @@ def _draw_value(
         drawing.cell(x, y, WIDE, HIGH, text, COLOURS[register.matrix], strong, dashed, size=11.5)
 
 
-def _matrices(trace: Trace, edge: int, results: Tensor) -> Picture | None:
+def _matrices(frame: Frame) -> Picture | None:
     """A, B and C, laid out so that C(i, j) is level with A's row i and under B's column j."""
-    gemm, frame, drawing = trace.cost.gemm, trace[edge], Drawing()
+    trace, gemm, drawing = frame.trace, frame.trace.cost.gemm, Drawing()
     if gemm.batch > 1 or max(gemm.m + gemm.k, gemm.k + gemm.n) > 16:
         return None
-    x, y = gemm.k * 22 + 10, gemm.k * 20 + 26
+    x, y, results = gemm.k * 22 + 10, gemm.k * 20 + 26, results_so_far(frame)
     drawing.matrix(0, y, trace.a, ACTIVATION, "A", (22, 20), _used(frame.a, frame.mac, trace.a))
     drawing.matrix(x, 0, trace.b, WEIGHT, "B", (30, 20), _used(frame.b, frame.mac, trace.b))
     leaving = _used(frame.result, frame.result.valid, results)
@@ -157,13 +154,12 @@ def _used(register: Register, where: Tensor, matrix: Tensor) -> Tensor:
     return mask
 
 
-def results_so_far(trace: Trace) -> list[Tensor]:
-    """The output buffer after each edge, with None where nothing has arrived."""
-    buffer, history = np.full((trace.cost.gemm.m, trace.cost.gemm.n), None), []
-    for frame in trace:
-        left = frame.result
-        for pe in map(tuple, np.argwhere(left.valid)):
-            place = left.row[pe], left.col[pe]
-            buffer[place] = (buffer[place] or 0) + left.value[pe].item()
-        history.append(buffer.copy())
-    return history
+def results_so_far(frame: Frame) -> Tensor:
+    """The output buffer after this edge, with None where nothing has arrived."""
+    gemm, results = frame.trace.cost.gemm, frame.trace.results
+    arrived = np.nonzero(results.valid[: frame.edge + 1])
+    rows, cols, values = (x[arrived].tolist() for x in (results.row, results.col, results.value))
+    buffer = np.full((gemm.m, gemm.n), None)
+    for row, col, value in zip(rows, cols, values, strict=True):
+        buffer[row, col] = (buffer[row, col] or 0) + value
+    return buffer

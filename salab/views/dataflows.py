@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from salab.numbers import Tensor
@@ -40,7 +39,7 @@ def race(a: ArrayLike, b: ArrayLike, size: int = 3, names: bool = False) -> Film
         title.line((0, 11), (PANEL - 4, 11), colour=RULE)
         return stack(
             title.picture(f"{TITLES[trace.array.dataflow]}, {state}."),
-            grid(trace, min(edge, last), names, room=(PANEL, 260), depth=2),
+            grid(trace[min(edge, last)], names, room=(PANEL, 260), depth=2),
             _progress(count, edge, edges, size * size),
         )
 
@@ -52,13 +51,11 @@ def race(a: ArrayLike, b: ArrayLike, size: int = 3, names: bool = False) -> Film
 
 
 def activity(trace: Trace) -> dict[str, Tensor]:
-    """What happened on each edge: "MACs", and the values of "A", "B" and "C" at the border."""
-    counts = {name: np.zeros(len(trace), int) for name in ("MACs", *COLOURS)}
-    for edge, frame in enumerate(trace):
-        counts["MACs"][edge], counts["C"][edge] = frame.mac.sum(), frame.result.valid.sum()
-        for queue in trace.queues(edge - 1, depth=1):
-            counts[queue.matrix][edge] += queue.valid.sum()
-    return counts
+    """For each edge of an unpaused run: "MACs", and the "A", "B" and "C" at the border."""
+    left, top = trace.queues(-1, depth=len(trace))  # All that will enter, edge by edge.
+    operands = {left.matrix: left.valid.sum(axis=0), top.matrix: top.valid.sum(axis=1)}
+    leaving = trace.results.valid.sum(axis=(1, 2))
+    return {"MACs": trace.macs.sum(axis=1), "A": operands["A"], "B": operands["B"], "C": leaving}
 
 
 def costs(gemm: Gemm, rows: int, cols: int) -> Picture:

@@ -72,6 +72,7 @@ class Explorer:
         self._film = self._drawn = None
         if not isinstance(scene, Film):
             self._show(scene)
+            self._player.layout.visibility = "hidden"  # It keeps its room, so nothing jumps.
             return
         last, first_film = scene.frames - 1, not self.frame.description
         at_end = 0 < self.frame.max == self.frame.value
@@ -83,7 +84,9 @@ class Explorer:
                 each.value = frame
         self._film, self._drawn = scene, frame
         self.play.interval = max(100, min(600, 20_000 // scene.frames))
-        self.frame.description, self._player.layout.display = scene.label, None
+        self.frame.description = scene.label
+        with (layout := self._player.layout).hold_sync():
+            layout.display = layout.visibility = None
 
     def _scrub(self, frame: int) -> None:
         if (film := self._film) and frame != self._drawn:

@@ -11,7 +11,7 @@ from salab.views.charts import Bars, Chart
 from salab.views.colours import ACTIVATION, FAINT, OTHER, SUM, WEIGHT
 from salab.views.explorer import Film
 from salab.views.picture import Picture, beside, facts, stack
-from salab.views.svg import Box, Drawing
+from salab.views.svg import Box, Drawing, shading
 from salab.views.timeline import holding, timeline
 from salab.work import Work
 
@@ -81,11 +81,11 @@ def classifier(run: Run, label: int) -> Film:
     image = run.tensors[run.report.layers[0].name][0][0, 0]
     features, weights, bias, scores = run.tensors[run.report.layers[-1].name]
     trace = array.trace(features.round(2), weights.T.round(2))
-    sums, reach = results_so_far(trace), 1.25 * float(np.abs(scores).max())
+    reach = 1.25 * float(np.abs(scores).max())
 
     def draw(edge: int) -> Picture:
-        drawing, done = Drawing(), edge == len(trace) - 1
-        so_far = bias + [value or 0 for value in sums[edge][0]]
+        frame, drawing, done = trace[edge], Drawing(), edge == len(trace) - 1
+        so_far = bias + [value or 0 for value in results_so_far(frame)[0]]
         drawing.image(0, 0, image, ACTIVATION, f"a real {label}", 10)
         drawing.text(0, 102, "scores" if done else "scores so far", bold=True)
         drawing.reserve(0, 116, 270, 170)
@@ -99,8 +99,8 @@ def classifier(run: Run, label: int) -> Film:
         answer = int(so_far.argmax())
         verdict = f"Edge {edge}: done. The network reads {answer}, which is "
         return stack(
-            verdict + ("right." if answer == label else "wrong.") if done else story(trace, edge),
-            beside(grid(trace, edge, room=(520, 320), depth=2), drawing.picture("The ten scores.")),
+            verdict + ("right." if answer == label else "wrong.") if done else story(frame),
+            beside(grid(frame, room=(520, 320), depth=2), drawing.picture("The ten scores.")),
             KEY,
         )
 
@@ -124,7 +124,7 @@ def _fate(entry: Entry) -> str:
 def _draw_tensor(drawing: Drawing, x: float, tensor: Tensor, colour: str, name: str) -> Box:
     """A row of values, or channels side by side, shaded on one scale from least to greatest."""
     drawing.text(x, -11, f"{name}: {' × '.join(map(str, tensor.shape))}", bold=True)
-    shades = 0.9 * (tensor - tensor.min()) / (np.ptp(tensor) or 1)
+    shades = 0.9 * shading(tensor)
     if tensor.ndim == 1:
         cell = min(30, 380 // len(tensor))
         for i, shade in enumerate(shades):
@@ -137,7 +137,9 @@ def _draw_tensor(drawing: Drawing, x: float, tensor: Tensor, colour: str, name: 
         20, (176 if len(tensor) == 1 else 72 if tensor.shape[1] > 3 else 54) // tensor.shape[1]
     )
     pitch = cell * tensor.shape[1] + 8
-    for (channel, i, j), shade in np.ndenumerate(shades):
+    for (channel, i, j), shade in zip(
+        np.ndindex(shades.shape), shades.ravel().tolist(), strict=True
+    ):
         left, top = x + channel % across * pitch, channel // across * pitch
         drawing.cell(left + j * cell, top + i * cell, cell, cell, "", colour, shade=shade)
     return Box(x, 0, across * pitch - 8, 0)

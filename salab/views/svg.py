@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from salab.numbers import Tensor
 from salab.views.colours import FAINT, FONT, INK, PADDING, RULE
 from salab.views.picture import Picture, beside
 
@@ -181,9 +182,8 @@ class Drawing:
         self, x: float, y: float, values: ArrayLike, colour: str, title: str = "", cell: float = 14
     ) -> Box:
         """A grid whose cells are shaded from its least value to its greatest, with no numbers."""
-        grid = np.asarray(values, float)
-        shades = np.rint(32 * (grid - grid.min()) / (np.ptp(grid) or 1)) / 32
-        for i, row in enumerate(shades.tolist()):
+        grid = shading(values)
+        for i, row in enumerate(grid.tolist()):
             for j, shade in enumerate(row):
                 self._box(x + j * cell, y + i * cell, cell, cell, _Pen(0, "none", colour, shade))
         box = Box(x, y, grid.shape[1] * cell, grid.shape[0] * cell)
@@ -225,6 +225,12 @@ def svg_picture(shapes: str, box: Box, text: str, scale: float = 1) -> Picture:
         f"{shapes}</svg>",
         text,
     )
+
+
+def shading(values: ArrayLike) -> Tensor:
+    """Values from 0 for the least to 1 for the greatest, in few enough steps to share pens."""
+    grid = np.asarray(values, float)
+    return np.rint(32 * (grid - grid.min()) / (np.ptp(grid) or 1)) / 32
 
 
 def legend(entries: Mapping[str, str]) -> Picture:

@@ -92,7 +92,7 @@ def overlap(trace: Trace, span: int) -> Film:
         frame = trace[edge]
         busy = sorted(Counter(frame.b.tile[frame.mac].tolist()).items())
         work = " and ".join(f"{pes} MAC{'s' * (pes > 1)} for tile {tile}" for tile, pes in busy)
-        pes = grid(trace, edge, names=True, depth=3)
+        pes = grid(trace[edge], names=True, depth=3)
         return stack(f"Edge {edge}: {work or 'no MACs'}.", beside(pes, side), KEY)
 
     return Film(len(trace), draw, "edge", poster=trace.timeline[-1].load.start)

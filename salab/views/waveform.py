@@ -16,6 +16,8 @@ from salab.views.svg import Drawing
 WIDTH, HIGH, LANE, GAP = 420, 14, 17, 7
 # The buses, which hold numbers. Every other signal is one bit.
 BUSES = {"a": ACTIVATION, "b": WEIGHT, "k tag": OTHER, "terms": OTHER, "sum": SUM}
+#: For each named run, what one PE holds after each edge.
+Waves = dict[str, list[dict[str, Any]]]
 
 
 def side_by_side(
@@ -32,13 +34,15 @@ def side_by_side(
         verdict = _verdict(model, runs["Verilog"])
     except SalabError as error:
         verdict = problem(str(error))
-    (name, shown), corner = list(runs.items())[-1], array.n - 1
+    (name, shown), corner = list(runs.items())[-1], (array.n - 1, array.n - 1)
+    waves = _waves(runs, corner)
 
     def draw(edge: int) -> Picture:
-        key = "A PE marked ✗ has overflowed." if shown[edge].overflow.any() else None
-        pes = grid(shown, edge, room=(280, 300), depth=2, leaving=False)
+        frame = shown[edge]
+        key = "A PE marked ✗ has overflowed." if frame.overflow.any() else None
+        pes = grid(frame, room=(280, 300), depth=2, leaving=False)
         pes = stack(f"The {name}, after edge {edge}", pes, key)
-        return stack(verdict, beside(waveform(runs, (corner, corner), edge), pes))
+        return stack(verdict, beside(_drawn(waves, shown.advance, corner, edge), pes))
 
     return Film(len(shown), draw, "edge", shown.last_mac_edge)
 
@@ -51,15 +55,23 @@ def waveform(runs: dict[str, Trace], pe: tuple[int, int], cursor: int | None = N
     >>> waveform({"model": trace}, (0, 0))
     The waveform of PE(0, 0). model: its sum is 8, 23, 23.
     """
-    edges, drawing = len(list(runs.values())[-1]), Drawing()
+    return _drawn(_waves(runs, pe), list(runs.values())[-1].advance, pe, cursor)
+
+
+def _waves(runs: dict[str, Trace], pe: tuple[int, int]) -> Waves:
+    edges = len(list(runs.values())[-1])
+    return {name: [_signals(frame, pe) for frame in run[:edges]] for name, run in runs.items()}
+
+
+def _drawn(waves: Waves, advance: Tensor, pe: tuple[int, int], cursor: int | None) -> Picture:
+    edges, drawing = len(advance), Drawing()
     step = min(64, WIDTH / edges)
-    waves = {name: [_signals(frame, pe) for frame in run[:edges]] for name, run in runs.items()}
     first = next(iter(waves.values()))
     drawing.text(-14, -12, f"PE{pe} on edge", "end", 11, FAINT)
     for y, name in ((0, "clock"), (LANE + GAP, "advance")):
         drawing.text(-56, y + HIGH / 2, name, "end", bold=True)
     _draw_bit(drawing, 0, step / 2, [True, False] * edges)
-    _draw_bit(drawing, LANE + GAP, step, [not f.paused for f in list(runs.values())[-1]], -step / 2)
+    _draw_bit(drawing, LANE + GAP, step, advance.tolist(), -step / 2)
     y = 2 * (LANE + GAP)
     for signal in first[0]:
         drawing.text(-56, y + (len(waves) * LANE - 3) / 2, signal, "end", bold=True)

@@ -41,6 +41,25 @@ def test_errors_are_drawn_in_place_and_pass():
         assert text in explorer.picture.text
 
 
+def test_the_player_shows_only_with_a_film():
+    explorer = explore(
+        lambda n: Film(salab.Gemm(n, 1, 1).m, lambda t: note("")), n=Slider(range(3), 2)
+    )
+    player = explorer.widget.children[2].layout
+    for n, visibility in ((0, "hidden"), (1, None)):
+        explorer.inputs["n"].value = n
+        assert (player.display, player.visibility) == (None, visibility)
+
+
+def test_shapes_that_look_alike_share_an_element_and_text_lies_on_top():
+    drawing = Drawing()
+    drawing.matrix(0, 0, [[1] * 16] * 16, SUM, strong=[[True] + [False] * 15])
+    heavy, light = (f'stroke-width="{weight}"' for weight in (1.8, 1))
+    html = drawing.picture("").html
+    assert (html.count("<path"), html.count("h26v26"), html.count("<text")) == (2, 256, 256)
+    assert html.index(light) < html.index(heavy) < html.index("<text")
+
+
 def test_an_explorer_carries_a_still():
     bundle = explore(lambda n: note(f"n is {n}"), n=Slider(range(3), 1))._repr_mimebundle_()
     assert "n is 1" in bundle["text/html"] and "application/vnd.jupyter.widget-view+json" in bundle
