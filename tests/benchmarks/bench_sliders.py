@@ -1,5 +1,6 @@
 """From a control to its picture, in JupyterLab in Chromium, by the browser's own clock."""
 
+import random
 import time
 from pathlib import Path
 from statistics import median
@@ -21,8 +22,8 @@ from tests.benchmarks.matplotlib_peer import explore_twice
 salab.views.explore = explore_twice
 """
 
-# Moves a control one step, and gives the seconds until the new picture has been laid out and the
-# browser starts to paint it, or null if the control or the picture stays as it was.
+# Moves a control one step. Gives the seconds until the new picture has been laid out, and until
+# the browser starts the frame that paints it; or null if the control or picture stays as it was.
 STEP = """([control, root, up]) => new Promise(resolve => {
   const shown = () =>
     root.querySelector('img')?.src ?? root.querySelector('.salab-picture')?.innerHTML;
@@ -33,7 +34,8 @@ STEP = """([control, root, up]) => new Promise(resolve => {
     observer.disconnect();
     await root.querySelector('img')?.decode().catch(() => {});
     root.getBoundingClientRect();
-    requestAnimationFrame(() => finish((performance.now() - start) / 1000));
+    const since = () => (performance.now() - start) / 1000, laidOut = since();
+    requestAnimationFrame(() => finish([laidOut, since()]));
   });
   observer.observe(root, {childList: true, subtree: true, attributes: true});
   setTimeout(() => finish(null), 4000);
@@ -63,6 +65,22 @@ PLAY = """async root => {
   const paused = performance.now(); await wait(2000);
   return [(times.at(-1) - times[0]) / (times.length - 1) / 1000, (times.at(-1) - paused) / 1000];
 }"""
+# Moves a slider to and fro on each frame for three seconds, as a drag does. Gives the mean time
+# between pictures.
+DRAG = """async ([control, root]) => {
+  const handle = control.querySelector('.noUi-handle'), start = performance.now();
+  let pictures = 0, up = true;
+  const observer = new MutationObserver(() => pictures++);
+  observer.observe(root.querySelector('.salab-picture'), {childList: true, subtree: true});
+  while (performance.now() - start < 3000) {
+    const value = handle.ariaValueNow;
+    handle.dispatchEvent(new KeyboardEvent('keydown', {key: up ? 'ArrowRight' : 'ArrowLeft'}));
+    if (handle.ariaValueNow === value) up = !up;
+    else await new Promise(requestAnimationFrame);
+  }
+  observer.disconnect();
+  return 3 / pictures;
+}"""
 BARE_SLIDER = """
 from salab.views import Slider, explore, note
 explore(lambda n: note(str(n)), n=Slider(range(9), 4))
@@ -74,19 +92,42 @@ ones = np.ones((90, 90), int)
 trace = salab.SystolicArray(8, 8).trace(ones[:, :24], ones[:24, :8])
 explore(lambda: array.film(trace, poster=0))
 """
+FULL_GRID = """
+import numpy as np, salab
+from salab.views import Slider, array, explore
+a, b = np.random.default_rng(0).integers(-9, 10, (2, 96, {size}))
+square = salab.SystolicArray({size}, {size})
+def rows_from(first):
+    return array.film(square.trace(a[first : first + 48], b[:{size}]), poster=3 * {size})
+explore(rows_from, first=Slider(range(32), 16))
+"""
 
 
-def seconds_a_step(root, moves=None):
-    """The median over a step each way of every control, and the moves that changed the picture."""
-    own, times, made = controls(root), [], []
+def seconds_a_step(root, moves=None, rounds=1):
+    """The medians of `STEP` over each way of every control, and the moves that had an effect."""
+    own, times, made, pauses = controls(root), [], [], random.Random(0)
     root.evaluate("node => node.scrollIntoView({block: 'center'})")
-    for move in moves or [(i, up) for i in range(len(own)) for up in (True, False, False, True)]:
-        handles = [own[move[0]].element_handle(), root.element_handle(), move[1]]
-        if seconds := root.page.evaluate(STEP, handles):
-            times.append(seconds)
-            made.append(move)
-        root.page.wait_for_timeout(60)
-    return median(times), made
+    moves = moves or [(i, up) for i in range(len(own)) for up in (True, False, False, True)]
+    for turn in range(rounds):
+        for move in moves:
+            handles = [own[move[0]].element_handle(), root.element_handle(), move[1]]
+            # A fixed pause would put every move at the same point between two frames.
+            root.page.wait_for_timeout(pauses.uniform(50, 84))
+            if seconds := root.page.evaluate(STEP, handles):
+                times.append(seconds)
+                made += [move] * (turn == 0)
+        moves = made
+    return [median(each) for each in zip(*times, strict=True)], made
+
+
+def beside_its_peer(name, explorer):
+    peer = explorer.locator("xpath=ancestor::*[contains(@class, 'jp-Cell ')]").locator(".peer")
+    peer.locator("img").wait_for()
+    kind, target = ("chart", 2) if "chart" in peer.get_attribute("class") else ("grid", 5)
+    ours, moves = seconds_a_step(explorer, rounds=3)
+    theirs, _ = seconds_a_step(peer, moves, rounds=2)
+    yield Row(f"{name} ({kind})", ours[1], "`interact`", theirs[1], target)
+    yield Row("... until laid out", ours[0], "`interact`", theirs[0])
 
 
 def rows(full=False):
@@ -121,18 +162,18 @@ def rows(full=False):
         yield Row("Play: last picture after pause", max(lag, 1e-3), "the interval set", 0.1, 1)
 
         with opened(BARE_SLIDER) as tab:
-            explorer = next(tab.explorers())
-            floor = median(seconds_a_step(explorer)[0] for _ in range(5))
-        yield Row("The floor: a slider that changes one word", floor)
+            floor, _ = seconds_a_step(next(tab.explorers()), rounds=10)
+        yield Row("The floor: a slider that changes one word", floor[1])
+        yield Row("... until laid out", floor[0])
+
+        for size in (8, 16):
+            with opened(WITH_PEER, FULL_GRID.format(size=size)) as tab:
+                explorer = next(tab.explorers())
+                yield from beside_its_peer(f"A busy {size}x{size} array", explorer)
+                handles = [controls(explorer)[0].element_handle(), explorer.element_handle()]
+                yield Row("... dragged: between pictures", tab.page.evaluate(DRAG, handles))
 
         for lab in LABS:
             with opened(WITH_PEER, *code(lab)) as tab:
                 for number, explorer in enumerate(tab.explorers(), 1):
-                    peer = explorer.locator("xpath=ancestor::*[contains(@class, 'jp-Cell ')]")
-                    peer = peer.locator(".peer")
-                    peer.locator("img").wait_for()
-                    chart = "chart" in peer.get_attribute("class")
-                    ours, moves = seconds_a_step(explorer)
-                    theirs, _ = seconds_a_step(peer, moves)
-                    name = f"Lab {lab.stem[:2]}, explorer {number} ({'chart' if chart else 'grid'})"
-                    yield Row(name, ours, "`interact`", theirs, 2 if chart else 5)
+                    yield from beside_its_peer(f"Lab {lab.stem[:2]}, explorer {number}", explorer)

@@ -51,8 +51,8 @@ def explore_twice(render, /, **controls):
     """Stands in for `explore`: shows the explorer, and its peer under it."""
     explorer, rendered, kinds = Explorer(render, controls), {}, []
 
-    def draw(frame_=0, **values):
-        charts = []
+    def draw(**values):
+        frame, charts = values.pop("frame_"), []
         with patch.object(Chart, "picture", lambda chart: charts.append(chart) or Picture("", "")):
             try:
                 # The peer too computes a film once, and only draws when it is scrubbed.
@@ -60,7 +60,7 @@ def explore_twice(render, /, **controls):
                 if isinstance(scene, Film):
                     rendered.clear()
                     rendered[repr(values)] = scene
-                    scene = scene.draw(min(frame_, scene.frames - 1))
+                    scene = scene.draw(min(frame, scene.frames - 1))
                 html = stack(scene).html
             except SalabError:
                 html = ""
