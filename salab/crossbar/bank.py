@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from salab import progress
-from salab.crossbar.cells import Cells
+from salab.crossbar.cells import Cells, binary
 from salab.crossbar.faults import Faults
 from salab.crossbar.placement import Placement
 from salab.errors import SalabError, whole
 from salab.im2col import Addressed, feature_maps, filter_matrices, patches
-from salab.numbers import Tensor, as_tensor, is_integer
+from salab.numbers import Tensor, is_integer
 from salab.work import Cost, Gemm, Machine, Result, Work, require_work
 
 MAX_SIDE = 65_536
@@ -88,7 +88,7 @@ class CrossbarBank(Machine[Result[CrossbarCost]]):
 
     def program(self, w: ArrayLike, groups: int = 1) -> Cells:
         """Write the kernels `w` (kernels, ...) into their cells, faults and all."""
-        kernels = _binary("w", np.atleast_2d(as_tensor("w", w)), zeros=False)
+        kernels = np.atleast_2d(binary("w", w, zeros=False))
         if len(kernels) % whole("groups", groups):
             raise SalabError(f"groups is {groups}, but must divide the {len(kernels)} kernels.")
         gemm = Gemm(1, kernels[:1].size, len(kernels) // groups, groups)
@@ -103,8 +103,8 @@ class CrossbarBank(Machine[Result[CrossbarCost]]):
     def _run(self, work: Work, a: Tensor, b: Tensor) -> Result[CrossbarCost]:
         """Hold B in the cells, and stream the rows of A to them."""
         a_name, b_name = work.operands
-        inputs = patches(work, _binary(a_name, a, zeros=True))
-        kernels = filter_matrices(work, _binary(b_name, b, zeros=False)).swapaxes(1, 2)
+        inputs = patches(work, binary(a_name, a, zeros=True))
+        kernels = filter_matrices(work, binary(b_name, b, zeros=False)).swapaxes(1, 2)
         cells = Cells.program(self.place(work), kernels.reshape(-1, work.gemm.k), self.faults)
         dtype = np.int32 if is_integer(a) and is_integer(b) else np.float32
         sums, cost = _stream(cells, inputs, dtype)
@@ -142,17 +142,3 @@ def _stream(cells: Cells, inputs: Addressed, dtype: type) -> tuple[Tensor, Cross
 def _cost(placed: Placement, cycles: int, macs: int, column_reads: int) -> CrossbarCost:
     utilization, levels = macs / (placed.cells * cycles), placed.segment_rows + 1
     return CrossbarCost(cycles, macs, utilization, placed.arrays, placed.fill, column_reads, levels)
-
-
-def _binary(name: str, tensor: Tensor, zeros: bool) -> Tensor:
-    """`tensor` as int8, or a refusal of its first value that the bank cannot take."""
-    legal = np.abs(tensor) == 1
-    if zeros:
-        legal |= tensor == 0
-    if not legal.all():
-        allowed = "inputs must be +1, -1 or 0" if zeros else "weights must be +1 or -1"
-        raise SalabError(
-            f"{name} holds {tensor.flat[legal.argmin()]!s}, but a crossbar's {allowed}. Binarise "
-            f"it first, for example with numpy.where({name} > 0, 1, -1)."
-        )
-    return tensor.astype(np.int8, copy=False)

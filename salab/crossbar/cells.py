@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from salab.crossbar.faults import Faults
 from salab.crossbar.placement import Placement
-from salab.errors import whole
-from salab.numbers import Tensor, require_room
+from salab.errors import SalabError, whole
+from salab.numbers import Tensor, as_tensor, require_room
 
 #: Patches in one product. BLAS hands larger ones to threads, which stall on a busy computer.
 BLOCK = 64
@@ -39,7 +40,8 @@ class Cells:
         rows = (placement.steps - 1) * placement.segment_rows + height
         shape = (placement.arrays, rows, min(placement.columns, placement.kernels))
         require_room("The bank of resistors", (*shape, 2))
-        # A weight's address is its kernel's first cell plus its element's distance from there.
+        # This is `weights[locate(kernel, element)] = weight` for all at once: a weight's address
+        # is its kernel's first cell plus its element's distance from there.
         firsts = placement.locate_all(np.arange(len(kernels)), 0)
         distances = placement.locate_all(0, np.arange(kernels.shape[1]))
         addresses = np.add.outer(*(np.ravel_multi_index(x, shape) for x in (distances, firsts)))
@@ -53,18 +55,24 @@ class Cells:
         step, height = whole("step", step, 0, self.placement.steps - 1), self.placement.segment_rows
         return slice(step * height, step * height + min(height, self.placement.elements))
 
-    def read(self, patches: Tensor, step: int) -> tuple[Tensor, Tensor]:
+    def read(self, patches: ArrayLike, step: int) -> tuple[Tensor, Tensor]:
         """Drive one tier's rows with each of `patches` (groups, patches, elements) in turn.
 
         Returns each column's current and its count of matches, both (arrays, patches, columns).
         """
-        groups, count, _ = patches.shape
-        segments = self.placement.segments
+        patches, placed = binary("patches", patches, zeros=True), self.placement
+        groups, segments = placed.groups, placed.segments
+        if patches.ndim != 3 or patches.shape[::2] != (groups, placed.elements):
+            raise SalabError(
+                f"patches has shape {patches.shape}, but these cells take (groups, patches, "
+                f"elements) of ({groups}, any, {placed.elements}). For one patch, pass [[patch]]."
+            )
+        count = patches.shape[1]
         tier = self.conductances[:, self.rows(step)]
         arrays, height, _, columns = tier.shape
 
         inputs = np.zeros((groups, count, segments * height), np.int8)
-        inputs[..., : self.placement.elements] = patches
+        inputs[..., : placed.elements] = patches
         inputs = inputs.reshape(groups, 1, count, segments, height).swapaxes(2, 3)
         # +1 puts a voltage on a cell's first resistor, -1 on its second, and 0 on neither. So a
         # current flows where input and weight agree (an XNOR), and the column wire adds them.
@@ -79,5 +87,20 @@ class Cells:
         if self.noise:
             normal = self.noise.standard_normal(currents.shape, np.float32)
             currents += normal * (self.faults.read_noise * np.sqrt(driven))
-        matches = self.faults.sense(currents, driven, self.placement.segment_rows)
+        matches = self.faults.sense(currents, driven, placed.segment_rows)
         return currents.reshape(arrays, count, columns), matches.reshape(arrays, count, columns)
+
+
+def binary(name: str, values: ArrayLike, zeros: bool) -> Tensor:
+    """`values` as int8, or a refusal of its first value that the bank cannot take."""
+    tensor = as_tensor(name, values)
+    legal = np.abs(tensor) == 1
+    if zeros:
+        legal |= tensor == 0
+    if not legal.all():
+        allowed = "inputs must be +1, -1 or 0" if zeros else "weights must be +1 or -1"
+        raise SalabError(
+            f"{name} holds {tensor.flat[legal.argmin()]!s}, but a crossbar's {allowed}. Binarise "
+            f"it first, for example with numpy.where({name} > 0, 1, -1)."
+        )
+    return tensor.astype(np.int8, copy=False)

@@ -68,5 +68,6 @@ def summary(errors: Mapping[Step, float | None], drift: float | None) -> tuple[R
     if drift is not None:
         notes.append(f"From end to end the outputs differ by {drift:.2g} of the largest.")
     if unchecked := [step.name for step, error in errors.items() if error is None]:
-        notes.append(f"Not checked, as onnxruntime cannot run them: {', '.join(unchecked)}.")
+        why = "onnxruntime cannot run them or gives another shape"
+        notes.append(f"Not checked, as {why}: {', '.join(unchecked)}.")
     return {"worst_error": worst, "drift": drift}, notes

@@ -1,5 +1,6 @@
 """A model as values joined by steps. A value's numbers are made only when someone asks."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -99,6 +100,12 @@ class Graph:
     dims: dict[str, int]
     batch_dims: tuple[str, ...]
     notes: list[str]
+
+
+def distinct(name: str, seen: Counter[str]) -> str:
+    """A step's name, numbered from its second use."""
+    seen[name] += 1
+    return name if seen[name] == 1 else f"{name} ({seen[name]})"
 
 
 def compute(wanted: Value, known: MutableMapping[Value, Tensor]) -> Tensor:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 from onnx import ModelProto
 
@@ -84,8 +85,10 @@ class Network:
         return f"<Network {self.name!r}: {len(self.layers)} layers, inputs {self.inputs}>"
 
     def resized(self, dims: Mapping[str, int]) -> "Network":
-        """The same model with these symbolic sizes changed, without reading it again."""
-        return _lowered(self._source, {**self.dims, **dims}, {})
+        """The same model with these symbolic sizes changed. It keeps any inputs that still fit."""
+        resized = _lowered(self._source, self.dims | _named("dims", dims), {})
+        fit = {name: x for name, x in self._inputs.items() if np.shape(x) == resized.inputs[name]}
+        return _lowered(self._source, resized.dims, fit) if fit else resized
 
     def cost(self, machine: Machine, vector_lanes: int | None = None) -> Report:
         """Count every layer from its shapes alone."""
@@ -152,5 +155,5 @@ def _lowered(source: Source, dims: dict[str, int], inputs: dict[str, ArrayLike])
 
 def _named(what: str, mapping: Mapping[str, T] | None) -> dict[str, T]:
     if not isinstance(mapping, Mapping | None):
-        raise SalabError(f"{what} is a {type(mapping).__name__}, but must be a dict, by name.")
+        raise SalabError(f"{what} is of type {type(mapping).__name__}, but must be a dict.")
     return dict(mapping or {})

@@ -8,6 +8,7 @@ from typing import Any
 
 from salab.files import PathLike, write_text
 from salab.lowering.layers import Layer
+from salab.systolic import ArrayCost
 from salab.tables import Document, Row, Share, csv_text
 from salab.work import Cost, Machine
 
@@ -33,6 +34,10 @@ class Entry:
     elements: int = 0
     #: Further columns, such as a simulation's `error`. See `Report.extended`.
     extra: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.layer.scalesim_work and isinstance(self.cost, ArrayCost):
+            vars(self).update(cost=replace(self.cost, scalesim_gemm=self.layer.scalesim_work))
 
     @property
     def name(self) -> str:
@@ -114,9 +119,6 @@ class Report(Document):
     def _record(self, entry: Entry) -> Row:
         record = {"name": entry.name, "op": entry.layer.op, "unit": entry.unit}
         counts = entry.cost.as_dict() if entry.cost else {}
-        if (theirs := entry.layer.scalesim_work) and "counts" in counts:
-            one = self.machine.cost(replace(theirs, batch=1)).as_dict()["counts"]["scalesim"]
-            counts["counts"] = {**counts["counts"], "scalesim": theirs.batch * one}
         elements = {"elements": entry.elements} if entry.unit == "vector" else {}
         return record | counts | {"cycles": entry.cycles} | elements | dict(entry.extra)
 

@@ -1,11 +1,14 @@
 """Where a network comes from: an ONNX model or a layer table, in a file or in memory."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from pathlib import Path
 
+import numpy as np
 import onnx.inliner
 from numpy.typing import ArrayLike
 from onnx import ModelProto, helper
@@ -13,7 +16,7 @@ from onnx import ModelProto, helper
 from salab.errors import SalabError, located, whole
 from salab.files import PathLike
 from salab.lowering import onnx_file
-from salab.lowering.graph import Graph, Step, Value
+from salab.lowering.graph import Graph, Step, Value, distinct
 from salab.lowering.inputs import require_known, seeded
 from salab.lowering.layer_table import read_table
 from salab.lowering.walk import walk
@@ -86,15 +89,15 @@ def _table_graph(data: bytes, dims: Mapping[str, int], given: Mapping[str, Array
     batch = whole("batch", dims.get("batch", 1))
     layers, notes = read_table(data, batch)
     graph = Graph({}, {}, {}, {"batch": batch}, ("batch",), notes)
-    dtype = helper.tensor_dtype_to_np_dtype(onnx.TensorProto.FLOAT)
-    for seed, layer in enumerate(layers):
+    dtype, seeds, names = np.dtype(np.float32), count(), Counter[str]()
+    for layer in layers:
         if isinstance(work := layer.work, Conv):
             shapes = [work.input_shape, work.weight_shape]
             node = helper.make_node("Conv", "ab", "y", strides=work.strides, group=work.groups)
         elif work:
             shapes, node = [(work.m, work.k), (work.k, work.n)], helper.make_node("Gemm", "ab", "y")
-        a, b = (Value(shape, dtype, partial(seeded, shape, dtype, seed)) for shape in shapes)
-        step = Step(layer.name, node, {"": 13}, {"a": a, "b": b})
+        a, b = (Value(shape, dtype, partial(seeded, shape, dtype, next(seeds))) for shape in shapes)
+        step = Step(distinct(layer.name, names), node, {"": 13}, {"a": a, "b": b})
         step.outputs["y"] = Value(layer.output_shape, dtype, step)
         graph.layers[step] = layer
     return graph

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from onnx import GraphProto, ModelProto, TensorProto, helper
 
 from salab.lowering import kinds, operators, shapes
-from salab.lowering.graph import Graph, Step, Value, compute
+from salab.lowering.graph import Graph, Step, Value, compute, distinct
 from salab.lowering.inputs import bind_inputs
 from salab.lowering.layers import Layer
 from salab.lowering.nodes import MATRIX_WORK, in_order, reads
@@ -54,9 +54,7 @@ class _Walker:
         outputs = [info.name for info in graph.output]
         used = {name for node in graph.node for name in reads(node)} | set(outputs)
         for index, node in in_order(graph, scope):
-            name = prefix + (node.name or f"{node.op_type}_{index}")
-            self.names[name] += 1
-            name += f" ({self.names[name]})" if self.names[name] > 1 else ""
+            name = distinct(prefix + (node.name or f"{node.op_type}_{index}"), self.names)
             step = Step(name, node, self.opsets, {each: scope[each] for each in reads(node)})
             wanted = [each for each in node.output if each in used] or list(node.output[:1])
             with step.blamed():

@@ -1,6 +1,6 @@
 """What a product costs on the array: cycles, and the traffic that goes with them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from salab.systolic.tiling import SCHEDULES, Timeline
@@ -42,6 +42,8 @@ class ArrayCost(Cost):
     traffic: Traffic
     gemm: Gemm
     array: "SystolicArray"
+    #: What SCALE-Sim would run instead of `gemm`, for a row of one of its layer tables.
+    scalesim_gemm: Gemm | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def of(
@@ -58,7 +60,8 @@ class ArrayCost(Cost):
             schedule.replace("-", "_"): replace(array, schedule=schedule).timeline(gemm).cycles
             for schedule in SCHEDULES
         }
-        return exact | {"approximate": array.approximate(gemm), "scalesim": array.scalesim(gemm)}
+        scalesim = array.scalesim(self.scalesim_gemm or gemm)
+        return exact | {"approximate": array.approximate(gemm), "scalesim": scalesim}
 
     def as_dict(self) -> dict[str, Any]:
         return {

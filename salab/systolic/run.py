@@ -61,6 +61,7 @@ def run(
         ended = clock(state, *buffers, bits, burst)
         progress.advance(int(counters["macs"] - before))
 
+    assert record or not counters["fault"], "Only a trace can break the array on purpose."
     overflow = bool(counters["overflow"] or state.tags.reshape(PLANES, -1)[OVERFLOW].max() == 0)
     if overflow and bits != aw:
         raise overflow_error(gemm.k, aw)

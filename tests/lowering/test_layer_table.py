@@ -83,11 +83,18 @@ def test_dp_is_one_single_channel_layer_a_channel(table):
 
 
 def test_only_the_scalesim_count_rounds_the_output_up(table):
-    (layer,) = (
-        table("Conv1,224,224,7,7,3,64,2").cost(salab.SystolicArray(32, 32)).as_dict()["layers"]
-    )
+    network, array = table("Conv1,224,224,7,7,3,64,2"), salab.SystolicArray(32, 32)
+    (layer,) = network.cost(array).as_dict()["layers"]
+    for report in (network.cost(array), network.run(array, check=False).report):
+        assert report.layers[0].cost.counts == layer["counts"]
     assert layer["gemms"][0]["m"] == 109**2
     assert layer["counts"]["scalesim"] == 5 * 2 * (2 * 32 + 32 + 110**2 - 2) - 1
+
+
+def test_rows_of_one_name_keep_their_own_operands(table):
+    run = table("fc,4,4,4\nfc,4,4,4").run(salab.SystolicArray(), keep=True)
+    assert list(run.tensors) == ["fc", "fc (2)"]
+    assert len({each.tobytes() for tensors in run.tensors.values() for each in tensors}) == 6
 
 
 def test_a_table_simulates_on_seeded_values(table):

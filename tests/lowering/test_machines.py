@@ -83,3 +83,27 @@ def test_kept_tensors_are_each_layers_inputs_and_output():
     before, after = run.tensors["relu1"]
     np.testing.assert_array_equal(before, run.tensors["conv1"][-1])
     np.testing.assert_array_equal(after, before.clip(0))
+
+
+def test_a_report_says_that_its_bank_has_faults():
+    network = salab.lower(salab.data_file("digits_binary.onnx"))
+    faulty = salab.CrossbarBank(faults=salab.crossbar.Faults(spread=0.25))
+    assert "spread=0.25" in str(network.cost(faulty))
+    assert "spread" not in str(network.cost(salab.CrossbarBank()))
+
+
+def test_integers_too_wide_for_the_stream_engine_are_sent_to_the_array():
+    x = np.ones((2, 3), np.int32)
+    network = salab.lower(one_node("MatMul", x, 300 * x.T), inputs={"x": x})
+    with pytest.raises(salab.SalabError, match=r"B holds 300, .* Use the systolic array"):
+        network.run(salab.StreamEngine("bf16"))
+    assert (network.run(salab.SystolicArray()).outputs["y"] == 900).all()
+
+
+def test_a_resized_network_keeps_the_inputs_that_still_fit():
+    model = parsed("g (float[n, 3] x, float[3, 2] w) => (float[n, 2] y) { y = MatMul(x, w) }")
+    network = salab.lower(model, inputs={"x": noise(2, 3), "w": np.zeros((3, 2))})
+    run = network.resized({"n": 5}).run(salab.SystolicArray())
+    assert run.outputs["y"].tolist() == [[0, 0]] * 5 and "seeded: x." in run.report.notes[0]
+    with pytest.raises(salab.SalabError, match="dims is of type int, but must be a dict"):
+        network.resized(4)
