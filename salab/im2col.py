@@ -10,36 +10,6 @@ from salab.numbers import Tensor, as_tensor, require_room
 from salab.work import Conv, Gemm, Shape, Sizes, Work
 
 
-class Addressed(NamedTuple):
-    """A stack of matrices behind an address generator, which reads them without a copy.
-
-    Element (i, j) of matrix g is `values[groups[g] + rows[i] + columns[j]]`.
-    """
-
-    values: Tensor
-    groups: Tensor
-    rows: Tensor
-    columns: Tensor
-
-    @classmethod
-    def of(cls, matrices: Tensor) -> "Addressed":
-        """Matrices that are stored whole, (groups, rows, columns), row by row or transposed."""
-        if not matrices.flags.c_contiguous and matrices.swapaxes(1, 2).flags.c_contiguous:
-            return cls.of(matrices.swapaxes(1, 2)).T
-        groups, rows, columns = (np.arange(size, dtype=np.int64) for size in matrices.shape)
-        return cls(matrices.ravel(), groups * matrices[0].size, rows * len(columns), columns)
-
-    @property
-    def T(self) -> "Addressed":
-        return self._replace(rows=self.columns, columns=self.rows)
-
-    def strip(self, start: int = 0, stop: int | None = None) -> Tensor:
-        """Rows `start..stop-1` of every matrix, copied out: (groups, rows, columns)."""
-        rows = self.groups[:, None] + self.rows[start:stop]
-        require_room("The im2col matrix", (*rows.shape, len(self.columns)))
-        return self.values.take(rows[..., None] + self.columns)
-
-
 def im2col(
     x: ArrayLike,
     kernel: Sizes,
@@ -64,8 +34,43 @@ def im2col(
         )
     batch, channels, *size = tensor.shape
     conv = Conv(channels, channels, size, kernel, strides, dilations, pads, groups, batch)
-    matrices = patches(conv, np.asarray(x)).strip()
+    matrices = patches(conv, np.asarray(x)).band()
     return matrices[0] if groups == 1 else matrices
+
+
+class Addressed(NamedTuple):
+    """A stack of matrices behind an address generator, which reads them without a copy.
+
+    Element (i, j) of matrix g is `values[groups[g] + rows[i] + columns[j]]`. For the 2 x 2
+    windows of a 2 x 3 image, a row is a window's corner and a column is a tap's distance from it:
+
+    >>> a = patches(Conv(1, 1, (2, 3), (2, 2)), np.zeros((1, 1, 2, 3)))
+    >>> a.rows.tolist(), a.columns.tolist()
+    ([0, 1], [0, 1, 3, 4])
+    """
+
+    values: Tensor
+    groups: Tensor
+    rows: Tensor
+    columns: Tensor
+
+    @classmethod
+    def of(cls, matrices: Tensor) -> "Addressed":
+        """Matrices that are stored whole, (groups, rows, columns), row by row or transposed."""
+        if not matrices.flags.c_contiguous and matrices.swapaxes(1, 2).flags.c_contiguous:
+            return cls.of(matrices.swapaxes(1, 2)).T
+        groups, rows, columns = (np.arange(size, dtype=np.int64) for size in matrices.shape)
+        return cls(matrices.ravel(), groups * matrices[0].size, rows * len(columns), columns)
+
+    @property
+    def T(self) -> "Addressed":
+        return self._replace(rows=self.columns, columns=self.rows)
+
+    def band(self, start: int = 0, stop: int | None = None) -> Tensor:
+        """Rows `start..stop-1` of every matrix, copied out: (groups, rows, columns)."""
+        rows = self.groups[:, None] + self.rows[start:stop]
+        require_room("The im2col matrix", (*rows.shape, len(self.columns)))
+        return self.values.take(rows[..., None] + self.columns)
 
 
 def pad(conv: Conv, x: Tensor) -> Tensor:

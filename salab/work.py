@@ -34,12 +34,14 @@ class Gemm:
     operands: ClassVar = ("A", "B")
 
     def __post_init__(self) -> None:
+        # A frozen dataclass refuses `self.m = ...`, so checked settings are stored like this.
         vars(self).update({name: whole(name, size) for name, size in vars(self).items()})
 
     @classmethod
     def of(cls, a: Shape, b: Shape) -> "Gemm":
         """The work in `numpy.matmul` of these shapes. A shared B folds the batch into m."""
-        m, n, batch = prod(a[-2:-1]), prod(b[1:][-1:]), prod(_batch_shape(a, b))
+        batch = prod(_batch_shape(a, b))
+        m, n = a[-2] if len(a) > 1 else 1, b[-1] if len(b) > 1 else 1
         return cls(batch * m, a[-1], n) if prod(b[:-2]) == 1 else cls(m, a[-1], n, batch)
 
     @property
@@ -262,12 +264,12 @@ def matmul_operands(a: ArrayLike, b: ArrayLike) -> tuple[Gemm, Tensor, Tensor, S
 
 def product_shape(a: Shape, b: Shape) -> Shape:
     """The shape of `numpy.matmul`'s result. It has no m if A is a vector, and no n if B is."""
-    return (*_batch_shape(a, b), *a[-2:-1], *b[1:][-1:])
+    return (*_batch_shape(a, b), *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))
 
 
 def _batch_shape(a: Shape, b: Shape) -> Shape:
     refusal = f"Cannot multiply A of shape {a} by B of shape {b}:"
-    if not a or not b or a[-1] != b[-2:][0]:
+    if not a or not b or a[-1] != b[-2 if len(b) > 1 else 0]:
         raise SalabError(
             f"{refusal} A must be M x K and B K x N, with the same K. Is one of them transposed?"
         )

@@ -18,11 +18,11 @@ def test_the_product_is_the_convolution(case):
 
 
 @given(convolutions())
-def test_strips_tile_the_matrix(case):
+def test_bands_tile_the_matrix(case):
     x, w, options = case
     windows = patches(salab.Conv.of(x.shape, w.shape, **options), x)
-    strips = [windows.strip(start, start + 5) for start in range(0, len(windows.rows), 5)]
-    np.testing.assert_array_equal(np.concatenate(strips, axis=1), windows.strip())
+    bands = [windows.band(start, start + 5) for start in range(0, len(windows.rows), 5)]
+    np.testing.assert_array_equal(np.concatenate(bands, axis=1), windows.band())
 
 
 def test_rows_are_image_i_j_and_columns_channel_r_s():

@@ -16,7 +16,7 @@ from salab.work import Cost, Gemm, Machine, Result, Work, require_work
 
 MAX_SIDE = 65_536
 #: The currents to work out at once: few enough to stay in the processor's cache.
-STRIP_CURRENTS = 2**16
+BAND_CURRENTS = 2**16
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class CrossbarBank(Machine[Result[CrossbarCost]]):
 
 
 def _stream(cells: Cells, inputs: Addressed, dtype: type) -> tuple[Tensor, CrossbarCost]:
-    """Read each row of `inputs`, a strip of them at a time. The sums are (groups, rows, n)."""
+    """Read each row of `inputs`, a band of them at a time. The sums are (groups, rows, n)."""
     placed, count = cells.placement, len(inputs.rows)
     arrays, _, columns = cells.weights.shape
     stacks = arrays // (placed.groups * placed.segments)
@@ -120,14 +120,14 @@ def _stream(cells: Cells, inputs: Addressed, dtype: type) -> tuple[Tensor, Cross
     tiers = [cells.weights[:, cells.rows(step)] for step in range(placed.steps)]
     used = [(int(np.count_nonzero(tier)), int(np.count_nonzero(tier[:, 0]))) for tier in tiers]
     height = tiers[0].shape[1]
-    length = max(STRIP_CURRENTS // (arrays * max(columns, height)), min(height, 32))
+    length = max(BAND_CURRENTS // (arrays * max(columns, height)), min(height, 32))
     cycles = macs = column_reads = 0
     for start in range(0, count, length):
-        strip = inputs.strip(start, start + length)
-        taken = strip.shape[1]
-        driven = np.abs(strip).sum(axis=2, dtype=np.int32)[:, None, :, None]
+        band = inputs.band(start, start + length)
+        taken = band.shape[1]
+        driven = np.abs(band).sum(axis=2, dtype=np.int32)[:, None, :, None]
         for step, (used_cells, used_columns) in enumerate(used):
-            _, matches = cells.read(strip, step)
+            _, matches = cells.read(band, step)
             by_segment = matches.reshape(placed.groups, stacks, placed.segments, taken, columns)
             total = by_segment.sum(axis=2, dtype=np.int32)  # the digital tree
             sums[:, start : start + taken, :, step] = (2 * total - driven).swapaxes(1, 2)

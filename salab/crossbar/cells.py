@@ -44,9 +44,9 @@ class Cells:
         # is its kernel's first cell plus its element's distance from there.
         firsts = placement.locate_all(np.arange(len(kernels)), 0)
         distances = placement.locate_all(0, np.arange(kernels.shape[1]))
-        addresses = np.add.outer(*(np.ravel_multi_index(x, shape) for x in (distances, firsts)))
+        first, distance = (np.ravel_multi_index(each, shape) for each in (firsts, distances))
         weights = np.zeros(shape, np.int8)
-        weights.ravel()[addresses] = kernels.T
+        weights.ravel()[first[:, None] + distance] = kernels
         noise = faults.random("read_noise") if faults.read_noise else None
         return cls(placement, faults, weights, faults.conductances(weights), noise)
 

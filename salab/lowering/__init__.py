@@ -1,7 +1,10 @@
 """Lowering: an ONNX model or a layer table becomes layers that a machine can cost or run.
 
-Read `network` first. `sources` opens a file, `walk` gives each node a shape, `kinds` makes it a
-layer, `operators` and `products` turn matrix nodes into work, and `simulate` runs the result.
+    an ONNX node -> a Step (with shapes) -> a Layer (with work) -> an Entry (with cycles)
+
+Read `network`, then `graph`. `walk` makes the steps, `kinds` their layers, and `products` and
+`operators` the work. `machines` and `simulate` run it. The rest can wait: it reads files, and
+asks onnx and onnxruntime for shapes and values.
 """
 
 from salab.lowering.layers import Layer

@@ -127,6 +127,6 @@ def _plain(work: Work, a: Tensor, b: Tensor) -> Tensor:
     a, b = a.astype(np.float64), b.astype(np.float64)
     if isinstance(work, Conv):
         windows, filters = patches(work, a), filter_matrices(work, b)
-        strips = [windows.strip(m, m + 1024) @ filters for m in range(0, work.gemm.m, 1024)]
-        return feature_maps(work, np.concatenate(strips, axis=1)).astype(np.int64)
+        bands = [windows.band(m, m + 1024) @ filters for m in range(0, work.gemm.m, 1024)]
+        return feature_maps(work, np.concatenate(bands, axis=1)).astype(np.int64)
     return np.matmul(a, b).astype(np.int64)

@@ -96,6 +96,7 @@ class _Walker:
         for name, (shape, dtype) in (types or shapes.observed(step, wanted, self.known)).items():
             step.outputs[name] = Value(shape, dtype, step, constant, varying=varies)
         if not constant:
+            next(iter(step.outputs.values())).binarised = kinds.binarises(step)
             self.layers[step] = kinds.layer_of(step, product)
         return step.outputs
 

@@ -4,8 +4,9 @@
              (------- StreamAdapter -------)
 
 It is a teaching model of one slice of FuriosaAI's tensor contraction processor, made from public
-documentation and never measured against the chip. Read `formats` and `adapter`, then `program`
-for one program built by hand, `plan` and `planner` for a whole layer, and `run`.
+documentation and never measured against the chip. Read `formats`, `adapter` and `datapath`, then
+`plan`, `planner` and `run` for a whole layer. `program` is one built by hand, and `notation` puts a
+plan in words.
 """
 
 from salab.stream.adapter import PADDING, AdapterTrace, StreamAdapter

@@ -146,20 +146,25 @@ class Plan:
         )
 
     def count(self, lane_tiles: int) -> Counts:
-        """The counts in closed form, with `lane_tiles` lane groups sharing each pop."""
+        """The counts in closed form, with `lane_tiles` lane groups sharing each pop.
+
+        Each loop is cut into whole pieces and a remainder, so there are only a few sizes of
+        block. Each size is costed once, and multiplied by the number of blocks that have it.
+        """
         lane_groups, *inner = map(_pieces, self.loops, self.per_pass)
         sets = [(n * m, size) for n, held in lane_groups for m, size in _pieces(held, lane_tiles)]
         rows = self.conv.groups * self.conv.gemm.m // self.width
-        segments = _pieces(self.computed, self.outputs)
+        row_segments = _pieces(self.computed, self.outputs)
         cycles = pops = packets = drain = 0
-        for (a, filter_rows), (b, chunks), (c, runs) in product(*inner):
-            block = filter_rows * chunks * runs
-            for (d, tiles), (e, live) in product(sets, segments):
-                blocks, steps = rows * a * b * c * d * e, block * self.windows * tiles
-                cycles += blocks * max(block * self.feed_flits, steps, live * tiles)
-                pops += blocks * block
+        for (row_sets, filter_rows), (chunk_sets, chunks), (run_sets, runs) in product(*inner):
+            passes, block_pops = row_sets * chunk_sets * run_sets, filter_rows * chunks * runs
+            for (lane_sets, tiles), (segments, outputs) in product(sets, row_segments):
+                blocks = rows * passes * lane_sets * segments
+                steps = block_pops * self.windows * tiles
+                cycles += blocks * max(block_pops * self.feed_flits, steps, outputs * tiles)
+                pops += blocks * block_pops
                 packets += blocks * steps
-                drain += blocks * live * tiles
+                drain += blocks * outputs * tiles
         weights = self.conv.out_channels * prod(self.loops[1:]) * self.windows * self.group
         weight_flits = ceil_div(weights, self.format.flit)
         return Counts(max(cycles, weight_flits), pops, packets, drain, weight_flits)

@@ -17,7 +17,8 @@ def best_plan(
 ) -> Plan:
     """Fewest cycles, then fewest flits, then the smallest of the settings that are None."""
     if isinstance(work, Gemm):
-        conv = Conv(work.batch * work.k, work.batch * work.n, [1], 1, 1, 1, 0, work.batch, work.m)
+        channels = work.batch * work.k, work.batch * work.n
+        conv = Conv(*channels, input_size=[1], kernel=1, groups=work.batch, batch=work.m)
         return _best([_matrix_product(conv, kind)], lane_tiles)
     feeds = [feed_flits] if feed_flits else range(1, MAX_FEED_FLITS + 1)
     settings = product(feeds, [interleave] if interleave else kind.interleaves)
@@ -62,7 +63,8 @@ def _shifting(conv: Conv, kind: Format, feed_flits: int, interleave: int) -> Ite
 
     def serving(taps: int, outputs: int, initial_shift: int = 0) -> Plan:
         windows = ceil_div(taps, window_taps)
-        return base(outputs, taps, windows, initial_shift, shift if windows > 1 else 0)
+        shifts = {"initial_shift": initial_shift, "shift_stride": shift if windows > 1 else 0}
+        return base(outputs=outputs, taps=taps, windows=windows, **shifts)
 
     # The shifter's own zeros can be the padding, if one pop and one packet hold the whole row.
     lead = -conv.pads[len(conv.kernel) - 1] * interleave

@@ -46,7 +46,7 @@ class Program:
     #: The sums that a lane keeps of each packet. By default, all that can survive.
     outputs: int | None = None
     #: [*loops, slot in a group]: the place in the buffer that each weight is meant to meet in the
-    #: first output, or None in a dummy slot. If it is given, a checked run holds the shifts to it.
+    #: first output, or None in a zero slot. If it is given, a checked run holds the shifts to it.
     meets: Any = None
 
     def __post_init__(self) -> None:
@@ -75,7 +75,7 @@ class Program:
 
     def run(self, elements: ArrayLike, check: bool = True) -> ProgramRun:
         """Run it on a stream. Unchecked, weights that are out of step are read as they come."""
-        from salab.stream.kernels import contract
+        from salab.stream.datapath import contract
 
         adapter, (lanes, group) = self.adapter, self.weights.shape[-2:]
         stream, trace = adapter.stream(elements), adapter.trace()
@@ -113,16 +113,14 @@ class Program:
         try:
             meets = np.array(self.meets, float)
         except (TypeError, ValueError):
-            raise SalabError(
-                "meets must be a table of places, with None in a dummy slot."
-            ) from None
+            raise SalabError("meets must be a table of places, with None in a zero slot.") from None
         meant = self._by_step("meets", meets, (group,), check=True)
         met = trace.shifts[:, None] + np.arange(group)
         wrong = np.where(np.isnan(meant), weights.any(axis=1), met != meant)
         if wrong.any():
             step, slot = np.argwhere(wrong)[0]
             fault = (
-                "is in a dummy slot, so it must be zero"
+                "is in a zero slot, so it must be zero"
                 if np.isnan(meant[step, slot])
                 else f"is meant for place {meant[step, slot]:g}. Mend initial_shift or shift_stride"
             )

@@ -17,6 +17,7 @@ from salab.systolic.state import (
     OVERFLOW,
     RESULT,
     SHADOW,
+    WRAPPED,
     split_tags,
 )
 
@@ -168,7 +169,7 @@ class Frame:
     @cached_property
     def overflow(self) -> Tensor:
         """Which PEs' adders have wrapped so far."""
-        return self._tags[OVERFLOW] == 0
+        return self._tags[OVERFLOW] == WRAPPED
 
     def __repr__(self) -> str:
         shown = (f"{name}:\n{getattr(self, name).value}" for name in ("a", "b", "sum"))

@@ -1,7 +1,8 @@
 """What the PEs do on an edge.
 
-A plane is one register of every PE: a value and a tag at place `row * cols + col`. The loops over
-the grid choose with `x if c else y` and count in int32, so that they can step many PEs at once.
+A plane is one register of every PE: `plane[0]` has the values and `plane[1]` the tags, at place
+`row * cols + col`. The loops over the grid choose with `x if c else y` and count in int32, so that
+the processor can step many PEs at once.
 """
 
 from typing import Any
@@ -10,16 +11,16 @@ from numpy import int32
 
 from salab.numbers import Tensor
 from salab.systolic.jit import part
-from salab.systolic.state import ANY_PE, TAGS_DIFFER, WRONG_WEIGHT
+from salab.systolic.state import ANY_PE, TAGS_DIFFER, WRAPPED, WRONG_WEIGHT
 
 Plane = tuple[Tensor, Tensor]
 
 
 @part
-def report(run: Any, fault: int, pe: int) -> None:
+def report(control: Any, fault: int, pe: int) -> None:
     """Keep the first fault of the run."""
-    if not run.fault:
-        run.fault, run.fault_edge, run.fault_pe = fault, run.edge, pe
+    if not control.fault:
+        control.fault, control.fault_edge, control.fault_pe = fault, control.edge, pe
 
 
 @part
@@ -29,88 +30,97 @@ def add(total: Any, term: Any, bits: int | None) -> tuple[Any, bool]:
     if bits is None:
         return exact, False
     kept = exact << (64 - bits) >> (64 - bits)
-    return kept, (kept != exact) | ((total ^ exact) & (term ^ exact) < 0)
+    past_int64 = (total ^ exact) & (term ^ exact) < 0  # The sum's sign differs from both of theirs.
+    return kept, (kept != exact) | past_int64
 
 
 @part
 def add_to_held_sum(
-    run: Any, across: Plane, down: Plane, held: Plane, overflow: Tensor, zero: Any, bits: int | None
+    control: Any,
+    across: Plane,
+    down: Plane,
+    held: Plane,
+    overflow: Tensor,
+    zero: Any,
+    bits: int | None,
 ) -> None:
     """os: where two valid operands meet, add their product and count the term."""
     (a, a_tags), (b, b_tags), (sums, sum_tags) = across, down, held
-    index, macs, empty, differ = int32(run.index_mask), int32(0), int32(0), int32(0)
-    for pe in range(run.size):
+    mask, macs, empty, differ = int32(control.index_mask), int32(0), int32(0), int32(0)
+    for pe in range(control.size):
         a_tag, b_tag, old, old_tag = a_tags[pe], b_tags[pe], sums[pe], sum_tags[pe]
         meet = (a_tag >= 0) & (b_tag >= 0)
-        restart = (int32(a_tag & index) == 0) | (int32(b_tag & index) == 0)
+        # Step 0 starts a new sum, whose tag is its tile's with a term count of 0.
+        restart = (int32(a_tag & mask) == 0) | (int32(b_tag & mask) == 0)
         total, wrapped = add(zero if restart else old, a[pe] * b[pe], bits)
-        counted = int32((a_tag & ~index if restart else old_tag) + 1)
+        counted = int32((a_tag & ~mask if restart else old_tag) + 1)
         sums[pe], sum_tags[pe] = total if meet else old, counted if meet else old_tag
         if meet & wrapped:
-            overflow[pe] = 0
+            overflow[pe] = WRAPPED
+        # `tag >> 31` is -1 for an empty register, and `a ^ b` is 0 only for equal tags.
         macs, empty = int32(macs + meet), int32(empty - (a_tag >> 31) - (b_tag >> 31))
         differ = int32(differ | (a_tag ^ b_tag if meet else 0))
-    run.macs += macs
-    run.hops += 2 * run.size - empty
-    run.register_writes += 2 * run.size - empty + macs
+    control.macs += macs
+    control.hops += 2 * control.size - empty
+    control.register_writes += 2 * control.size - empty + macs
     if differ:
-        report(run, TAGS_DIFFER, ANY_PE)
+        report(control, TAGS_DIFFER, ANY_PE)
 
 
 @part
 def add_to_passing_sum(
-    run: Any, across: Plane, down: Plane, held: Plane, overflow: Tensor, bits: int | None
+    control: Any, across: Plane, down: Plane, held: Plane, overflow: Tensor, bits: int | None
 ) -> None:
     """ws and is: add the moving operand times the held one to the sum from above."""
     (x, x_tags), (sums, sum_tags), weights = across, down, held[0]
     macs, differ = int32(0), int32(0)
-    for pe in range(run.size):
+    for pe in range(control.size):
         x_tag, old, old_tag = x_tags[pe], sums[pe], sum_tags[pe]
         valid = x_tag >= 0
         total, wrapped = add(old, x[pe] * weights[pe], bits)
         sums[pe] = total if valid else old
         if valid & wrapped:
-            overflow[pe] = 0
+            overflow[pe] = WRAPPED
         macs = int32(macs + valid)
         differ = int32(differ | (x_tag ^ old_tag if valid else 0))
-    run.macs += macs
-    run.hops += 2 * macs
-    run.register_writes += 2 * macs
+    control.macs += macs
+    control.hops += 2 * macs
+    control.register_writes += 2 * macs
     if differ:
-        report(run, TAGS_DIFFER, ANY_PE)
+        report(control, TAGS_DIFFER, ANY_PE)
 
 
 @part
-def wavefront(age: int, lanes: int, steps: int, skew: int) -> tuple[int, int]:
-    """The range of lanes that are busy `age` edges in, when lane i runs `i * skew` edges late."""
+def wavefront(age: int, lines: int, steps: int, skew: int) -> tuple[int, int]:
+    """The range of lines that are busy `age` edges in, when line i runs `i * skew` edges late."""
     if skew:
-        low, high = age - steps + 1 if age >= steps else 0, age + 1 if age < lanes else lanes
+        low, high = age - steps + 1 if age >= steps else 0, age + 1 if age < lines else lines
         return low, high if high > low else low
-    return 0, lanes if 0 <= age < steps else 0
+    return 0, lines if 0 <= age < steps else 0
 
 
 @part
-def swap(run: Any, tile: Any, shadow: Plane, held: Plane) -> None:
+def swap(control: Any, tile: Any, shadow: Plane, held: Plane) -> None:
     """ws and is: each PE that a tile's first operand has just reached puts its shadow to use."""
-    age, cols, skew, tag = run.edge - tile.start, run.cols, run.skew, tile.tag
+    age, cols, skew, tag = control.edge - tile.start, control.cols, control.skew, tile.tag
     low, high = wavefront(age, tile.rows, tile.cols, skew)
     for row in range(low, high):
         pe = row * (cols - skew) + age
         if shadow[1][pe] != tag | row:
-            report(run, WRONG_WEIGHT, pe)
+            report(control, WRONG_WEIGHT, pe)
         held[0][pe], held[1][pe] = shadow[0][pe], shadow[1][pe]
-    run.register_writes += high - low
+    control.register_writes += high - low
 
 
 @part
-def take_weights(run: Any, load: Plane, target: Plane, row_of: Tensor) -> None:
+def take_weights(control: Any, load: Plane, target: Plane, row_of: Tensor) -> None:
     """ws and is: take the weight from above only if it is bound for this row or a deeper one."""
     (above, above_tags), (weights, weight_tags) = load, target
-    index, taken = int32(run.index_mask), int32(0)
-    for pe in range(run.size):
+    mask, taken = int32(control.index_mask), int32(0)
+    for pe in range(control.size):
         new, new_tag, old, old_tag = above[pe], above_tags[pe], weights[pe], weight_tags[pe]
-        take = int32(new_tag & index) >= row_of[pe]
+        take = int32(new_tag & mask) >= row_of[pe]
         weights[pe], weight_tags[pe] = new if take else old, new_tag if take else old_tag
         taken = int32(taken + take)
-    run.hops += taken
-    run.register_writes += taken
+    control.hops += taken
+    control.register_writes += taken

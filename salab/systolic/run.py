@@ -10,7 +10,7 @@ from salab.errors import require_below
 from salab.im2col import Addressed, feature_maps, filter_matrices, patches
 from salab.numbers import Tensor
 from salab.systolic.cost import ArrayCost, Traffic
-from salab.systolic.state import OVERFLOW, PLANES, State, cleared
+from salab.systolic.state import OVERFLOW, PLANES, WRAPPED, State, cleared
 from salab.systolic.widths import overflow_error, result_type, sum_type
 from salab.work import Result, Work
 
@@ -47,7 +47,7 @@ def run(
     a, b = (np.require(each, dtype, ("A", "W")) for each in (a, b))
     output = np.zeros((gemm.batch, gemm.m, gemm.n), dtype)
     A, B, C = patches(work, a), Addressed.of(filter_matrices(work, b)), Addressed.of(output)
-    # What enters at the left, what enters at the top and what leaves, each as (lane, step).
+    # What enters at the left, what enters at the top and what leaves, each as (line of PEs, step).
     buffers = {"ws": (A.T, B.T, C.T), "os": (A, B.T, C.T), "is": (B, A, C)}[array.dataflow]
 
     from salab.systolic.clock import clock  # numba is slow to import, and counting needs none.
@@ -55,20 +55,22 @@ def run(
     state = cleared(timeline, dtype, record, skew, early)
     in_flight = 1 + (timeline.rows + timeline.cols) // timeline.steps
     burst = _BURST // (pes + 256 * in_flight) + 1
-    counters, ended = state.control[0], False
+    control, ended = state.control[0], False
     while not ended:
-        before = counters["macs"]
+        before = control["macs"]
         ended = clock(state, *buffers, bits, burst)
-        progress.advance(int(counters["macs"] - before))
+        progress.advance(int(control["macs"] - before))
 
-    assert record or not counters["fault"], "Only a trace can break the array on purpose."
-    overflow = bool(counters["overflow"] or state.tags.reshape(PLANES, -1)[OVERFLOW].max() == 0)
+    assert record or not control["fault"], "Only a trace can break the array on purpose."
+    overflow = bool(
+        control["overflow"] or state.tags.reshape(PLANES, -1)[OVERFLOW].max() == WRAPPED
+    )
     if overflow and bits != aw:
         raise overflow_error(gemm.k, aw)
     if bits or aw:
         output = output.astype(result_type(aw), copy=False)
     reads = ("top_reads", "left_reads") if array.dataflow == "is" else ("left_reads", "top_reads")
-    moved = Traffic(*(int(counters[name]) for name in (*reads, *Traffic._fields[2:])))
-    cycles, macs, tiles = (int(counters[name]) for name in ("edge", "macs", "retired"))
+    moved = Traffic(*(int(control[name]) for name in (*reads, *Traffic._fields[2:])))
+    cycles, macs, tiles = (int(control[name]) for name in ("edge", "macs", "retired"))
     cost = ArrayCost.of(array, gemm, cycles, macs, tiles, moved)
     return ArrayResult(feature_maps(work, output), cost, overflow), state

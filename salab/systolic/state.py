@@ -18,10 +18,10 @@ DOWN = 1  # os: B. ws and is: the partial sum
 LOAD = 2  # ws and is: the wire on which an operand shifts down to its place
 HELD = 3  # os: the sum. ws and is: the operand in use
 SHADOW = 4  # ws and is, back to back: the operand for the next tile
-OVERFLOW = 5  # the tag is 0 once this PE's adder has wrapped
+OVERFLOW = 5  # the tag is WRAPPED once this PE's adder has wrapped
 RESULT = 6  # in a trace only: the sum that left this PE on this edge
-PLANES, EMPTY = 7, -1
-_LINE = 16  # Registers in a cache line.
+PLANES, EMPTY, WRAPPED = 7, -1, 0
+_CACHE_LINE = 16  # registers
 
 # The ways in which a broken schedule shows itself.
 TAGS_DIFFER, WRONG_WEIGHT, PORT_BUSY, BUS_BUSY, UNFINISHED = range(1, 6)
@@ -32,17 +32,25 @@ def _record(names: str) -> np.dtype[Any]:
     return np.dtype([(name, np.int64) for name in names.split()], align=True)
 
 
-#: The controller. Line by line: the `Timeline`'s sizes, its settings (`tracing` is the number of
-#: edges to record), its place in the run, its counters, and the first fault.
+#: The controller.
 CONTROL = _record(
-    "rows cols height width steps down across down_every across_every tiles "
-    "size tape ring index_bits index_mask holds_sums sequential skew early tracing "
-    "edge admitted retired due port_free loading_until "
-    "macs left_reads top_reads output_writes partial_reads hops register_writes overflow "
-    "fault fault_edge fault_pe"
+    "rows cols height width steps down across down_every across_every tiles "  # as in `Timeline`
+    "holds_sums sequential skew early "  # how the array is built, or broken
+    "size tape "  # the places in a plane, and in the tape that it slides along
+    "ring index_bits index_mask "  # tile j is `flight[j & ring]`; how to read a tag's index
+    "edge tracing "  # the edges so far, and how many to record
+    "admitted retired "  # the tiles that have started, and that have ended
+    "due port_free "  # the edges on which the next tile may start, and may stream
+    "loading_until "  # the edge by which every weight in flight is in its place
+    "macs left_reads top_reads output_writes partial_reads hops register_writes "  # counters
+    "overflow fault fault_edge fault_pe"  # whether an output wrapped, and the first fault
 )
-#: A tile in flight: its block, its tag, when it loads and streams, and the results still to come.
-FLIGHT = _record("gemm row col rows cols tag load start awaited")
+#: A tile in flight.
+FLIGHT = _record(
+    "gemm row col rows cols tag "  # its block, and the tag of its step 0
+    "load start "  # the edges on which it starts to load, and to stream
+    "awaited"  # the results that have yet to leave
+)
 
 
 class State(NamedTuple):
@@ -78,7 +86,7 @@ def cleared(
     PEs outside the largest tile never see a valid value, so they are left out.
     """
     size, bits = timeline.rows * timeline.cols, index_bits(timeline)
-    tape = ceil_div(2 * size + timeline.cols, _LINE) * _LINE
+    tape = ceil_div(2 * size + timeline.cols, _CACHE_LINE) * _CACHE_LINE
     flight = np.zeros(
         1 << (timeline.tiles if early else timeline.rows + timeline.cols + 1).bit_length(), FLIGHT
     )
@@ -101,7 +109,7 @@ def cleared(
 
 def _aligned(count: int, fill: Any, dtype: Any) -> Tensor:
     """An array that starts on a cache line, where vector instructions read it fastest."""
-    room = np.empty(count + _LINE, dtype)
-    array = room[-room.ctypes.data // room.itemsize % _LINE :][:count]
+    room = np.empty(count + _CACHE_LINE, dtype)
+    array = room[-room.ctypes.data // room.itemsize % _CACHE_LINE :][:count]
     array[:] = fill
     return array

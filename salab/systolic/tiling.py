@@ -100,7 +100,11 @@ class Timeline(Sequence[Tile]):
         return j // (self.down * self.across), down * self.rows, across * self.cols, rows, cols
 
     def _edges(self, j: int) -> tuple[int, int]:
-        """The edge on which tile j starts to stream, and the edges after which it has ended."""
+        """The edge on which tile j starts to stream, and the edges after which it has ended.
+
+        Each tile delays the next by an amount that depends only on its size. So this adds up the
+        j tiles before, of which `short` have `last_rows` rows and `narrow` have `last_cols`.
+        """
         *_, rows, cols = self.block(j)
         steps, short = self.steps, _count_last(j, self.down, self.down_every)
         if self.sequential:

@@ -108,17 +108,20 @@ class VerilogArray:
         return a.copy(), b.copy(), advancing(cycles, check_pauses(pauses, cycles))
 
     def _inputs(self, job: int, a: Tensor, b: Tensor, advance: Tensor, skew: bool) -> Iterator[int]:
-        """{clear, advance, left, top} for the clear, and then for each edge."""
+        """{clear, advance, left, top} for the clear, and then for each edge.
+
+        A line's link is {valid, job, k, value}, of 1, `JOB_BITS`, `Widths.tag` and W bits.
+        """
         w, tag_bits = self.operand_bits, Widths(self.k).tag
         head, link_bits = 1 << JOB_BITS | job % 2**JOB_BITS, 1 + JOB_BITS + tag_bits + w
         yield 0b10 << 2 * self.n * link_bits
         for high, step in zip(advance.tolist(), (advance.cumsum() - advance).tolist(), strict=True):
             word = int(high)
             for matrix in (a, b.T):
-                for lane in reversed(range(self.n)):
-                    k, word = step - (lane if skew else 0), word << link_bits
+                for line in reversed(range(self.n)):
+                    k, word = step - (line if skew else 0), word << link_bits
                     if 0 <= k < self.k:
-                        word |= (head << tag_bits | k) << w | int(matrix[lane, k]) % 2**w
+                        word |= (head << tag_bits | k) << w | int(matrix[line, k]) % 2**w
             yield word
 
     def _read(self, job: int, a: Tensor, b: Tensor, advance: Tensor, log: Tensor) -> VerilogTrace:
@@ -136,7 +139,7 @@ class VerilogArray:
             values[:, plane] = link << 64 - w >> 64 - w
             tags[:, plane] = np.where(head >> JOB_BITS, tag, EMPTY)
         values[:, HELD], tags[:, HELD] = sums, np.where(terms, terms, EMPTY)
-        tags[:, OVERFLOW] = np.where(wrapped, 0, EMPTY)
+        tags[:, OVERFLOW] = np.where(wrapped, state.WRAPPED, EMPTY)
         # A finished sum is read on the first edge that advances after its PE is done.
         leaves = np.cumsum(pe_done[:-1] * advance[:, None], axis=0) * advance[:, None] == 1
         values[1:, RESULT] = sums[:-1]

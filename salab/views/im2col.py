@@ -17,7 +17,7 @@ ROWS, ROW_HEIGHT = 12, 22
 def windows(x: Tensor, w: Tensor, stride: int = 1, pads: int = 0, dilation: int = 1) -> Film:
     """A small convolution of integers `x` (channels, height, width), one output pixel a frame."""
     conv = Conv.of((1, *x.shape), w.shape, stride, dilation, pads)
-    a, b = patches(conv, x[None]).strip()[0], filter_matrices(conv, w)[0]
+    a, b = patches(conv, x[None]).band()[0], filter_matrices(conv, w)[0]
     product = a @ b
     pixel_of = feature_maps(conv, np.indices(product.shape)[0])[0, 0]
     output_cell = (26 if np.abs(product).max() < 200 else 33, 22)
@@ -73,7 +73,7 @@ def draw_inputs(drawing: Drawing, conv: Conv, x: Tensor, row: int, cell: float) 
 
 def draw_rows(drawing: Drawing, x: float, conv: Conv, a: Tensor, row: int, width: float) -> Box:
     """A, filled in down to `row`, with its corner at (x, 0). A tall A scrolls."""
-    zeros = patches(conv, np.ones(conv.input_shape, bool)).strip()[0] == 0
+    zeros = patches(conv, np.ones(conv.input_shape, bool)).band()[0] == 0
     values, current = _rows_so_far(a, row)
     first = _first_row(row)
     title = f"A: {a.shape[0]} × {a.shape[1]}"

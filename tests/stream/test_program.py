@@ -40,7 +40,7 @@ def test_a_tile_loop_keeps_its_own_sums():
 
 
 def test_a_weight_in_a_dummy_slot_adds_the_neighbours():
-    with pytest.raises(SalabError, match=r"weight 1 meets place 1.*dummy slot.*check=False"):
+    with pytest.raises(SalabError, match=r"weight 1 meets place 1.*zero slot.*check=False"):
         strided(dummy=1).run(ROWS)
     leak = direct_conv(X[..., 1:], np.ones_like(W), (2, 2), (2, 2))[0].swapaxes(0, 1)
     np.testing.assert_array_equal(strided(dummy=1).run(ROWS, check=False).output, RIGHT + leak)

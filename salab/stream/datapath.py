@@ -26,7 +26,7 @@ def fetch(memory: Tensor, elements: Tensor, blocks: Tensor, width: int) -> Tenso
 
 @compiled("the stream engine's lanes")
 def contract(
-    streams: Tensor, pops: Tensor, sources: Tensor, weights: Tensor, slots: Tensor, sums: Tensor
+    streams: Tensor, pops: Tensor, sources: Tensor, weights: Tensor, targets: Tensor, sums: Tensor
 ) -> tuple[int, int]:
     """Run one program on several streams side by side. Returns the pops and packets of each.
 
@@ -34,7 +34,7 @@ def contract(
     pops:    [step]                         from the adapter's trace
     sources: [step, slot]                   from the adapter's trace
     weights: [step, lane, slot in a group]  what the TRF reads out; each group sees the same
-    slots:   [step]                         the accumulator slot that the step adds to
+    targets: [step]                         the accumulator slot that the step adds to
     sums:    [accumulator slot, lane, output x stream], added to in place
     """
     steps, lanes, group = weights.shape
@@ -52,12 +52,12 @@ def contract(
                 source, start = sources[step, output * group + place], np.uint64(output * count)
                 for i in range(np.uint64(count)):
                     packet[place, start + i] = streams[np.uint64(source), i] if source >= 0 else 0
-        slot = slots[step]
+        target = targets[step]
         for lane in range(lanes):
             if group == 1:
                 weight = weights[step, lane, 0]
                 for i in range(width):
-                    sums[slot, lane, i] += packet[0, i] * weight
+                    sums[target, lane, i] += packet[0, i] * weight
                 continue
             for n in range(pairs):
                 left, right = weights[step, lane, 2 * n], weights[step, lane, 2 * n + 1]
@@ -67,5 +67,5 @@ def contract(
                 for i in range(width):
                     tree[n, i] = tree[2 * n, i] + tree[2 * n + 1, i]
             for i in range(width):
-                sums[slot, lane, i] += tree[1, i]
+                sums[target, lane, i] += tree[1, i]
     return popped, packets
