@@ -2,9 +2,7 @@
 
     an ONNX node -> a Step (with shapes) -> a Layer (with work) -> an Entry (with cycles)
 
-Read `network`, then `graph`. `walk` makes the steps, `kinds` their layers, and `products` and
-`operators` the work. `machines` and `simulate` run it. The rest can wait: it reads files, and
-asks onnx and onnxruntime for shapes and values.
+Read `network`, `graph`, `walk`, `kinds`, `products` and then `simulate`.
 """
 
 from salab.lowering.layers import Layer

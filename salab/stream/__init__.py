@@ -5,8 +5,7 @@
 
 It is a teaching model of one slice of FuriosaAI's tensor contraction processor, made from public
 documentation and never measured against the chip. Read `formats`, `adapter` and `datapath`, then
-`plan`, `planner` and `run` for a whole layer. `program` is one built by hand, and `notation` puts a
-plan in words.
+`engine`, `plan`, `planner` and `run` for a whole layer.
 """
 
 from salab.stream.adapter import PADDING, AdapterTrace, StreamAdapter

@@ -1,9 +1,4 @@
-"""The systolic array: a grid of PEs on one clock.
-
-Read `array`, then `tiling` and `cost` for the closed forms. The machine itself is `state`, `pe`,
-`ports` and `clock`, in that order, and `run` drives it. The rest can wait: `trace` and `frame` read
-a recorded run, `widths` sizes registers, `jit` compiles, and `verilog` and `icarus` run `rtl/`.
-"""
+"""The systolic array. Read `array`, `tiling`, `cost`, then `state`, `pe`, `ports` and `clock`."""
 
 from salab.systolic.array import SystolicArray
 from salab.systolic.cost import ArrayCost, Traffic
