@@ -99,6 +99,7 @@ def placement(placed: Placement, kernel: int, element: int | None = None) -> Pic
         array, row, column = placed.locate(kernel, element)
         x, y = corner(array, row, column)
         drawing.outline(x - 4, y - 4, width + 8, height + 8, INK)
+        drawing.reserve(-4, 0, 0, side + 4)  # The ring may overhang an array.
         text += f" Its element {element}, ringed, is in array {array}, row {row}, column {column}."
     return stack(drawing.picture(f"{placed.arrays} arrays, {placed.fill:.0%} filled."), text)
 

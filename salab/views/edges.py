@@ -3,7 +3,7 @@
 import numpy as np
 
 from salab.systolic import Trace
-from salab.views.colours import FAINT, PADDING, SUM
+from salab.views.colours import FAINT, PADDING, RULE, SUM
 from salab.views.picture import Picture, facts, stack
 from salab.views.svg import Drawing
 
@@ -23,9 +23,11 @@ def who_works_when(trace: Trace) -> Picture:
             drawing.cell(x, 0, WIDE, floor, "P", PADDING, dashed=True, size=11)
             continue
         for row, pe in enumerate(pes):
-            term, colour = (frame.a.k[pe], SUM) if frame.mac[pe] else ("", None)
-            last = frame.edge == edges - 1 and bool(colour)
-            drawing.cell(x, row * HIGH, WIDE, HIGH, term, colour, last, shade=0.35, size=11)
+            box, last = (x, row * HIGH, WIDE, HIGH), frame.edge == edges - 1
+            if frame.mac[pe]:
+                drawing.cell(*box, frame.a.k[pe], SUM, last, shade=0.35, size=11)
+            else:
+                drawing.outline(*box, RULE, weight=0.8)  # Light, to lie under a MAC's outline.
     for row, (i, j) in enumerate(pes):
         drawing.text(-6, (row + 0.5) * HIGH, f"PE({i}, {j})", "end", 11)
     drawing.text(-6, -10, "edge", "end", 11, FAINT)

@@ -85,7 +85,7 @@ def _drawn(waves: Waves, advance: Tensor, pe: tuple[int, int], cursor: int | Non
                 drawing.text(edges * step + 6, y + HIGH / 2, int(values[-1]), size=10, colour=FAINT)
             for edge, (value, expected) in enumerate(zip(values, first, strict=False)):
                 if value != expected[signal]:
-                    drawing.outline(edge * step, y - LANE - 1, step, 2 * LANE - 1, WRONG, 1.6)
+                    drawing.outline(edge * step, y - LANE - 1, step, 2 * LANE - 1, WRONG, 1.5)
             y += LANE
         y += GAP
     for edge in range(edges):
@@ -128,7 +128,7 @@ def _draw_bit(drawing: Drawing, y: float, step: float, bits: list[Any], x: float
     ends = (
         (max(0, x + (t + end) * step), level) for t, level in enumerate(levels) for end in (0, 1)
     )
-    drawing.line(*ends, (len(bits) * step, levels[-1]), colour=INK, weight=1.3)
+    drawing.line(*ends, (len(bits) * step, levels[-1]), colour=INK, weight=1.6)
 
 
 def _draw_bus(drawing: Drawing, y: float, step: float, values: list[Any], colour: str) -> None:
