@@ -80,8 +80,9 @@ print("top row of the output:", (a @ w.ravel())[:2])
 # | **padding** | How many zeros surround the image, so that windows can reach its border. |
 # | **dilation** | How far apart the taps are. At 1 they touch. At 2 they skip every second pixel. |
 #
-# **Predict.** The image below is 5 × 5 and the kernel 3 × 3. How many rows and columns will $A$
-# have? Which of the three settings will change its number of *columns*?
+# **Predict.** The image below is 5 × 5 and the kernel 3 × 3, so $A$ is 9 × 9: nine windows of nine
+# taps. What shape will it have at stride 2? Which of the three settings will change its number of
+# *columns*?
 #
 # Press play to fill $A$, then move one slider at a time. The pixels are numbered 1 to 25, so that
 # you can follow each of them into $A$.
@@ -104,10 +105,10 @@ explore(
 )
 
 # %% [markdown]
-# **What happened.** At the start $A$ is 9 × 9: nine windows of nine taps. Only the kernel's size
-# changes the columns. The three settings decide how many windows there are and which pixels each
-# one picks up. The matrix product never knows about them, which is why one piece of hardware can
-# serve every kind of convolution.
+# **What happened.** At stride 2, $A$ is 4 × 9. Only the kernel's size changes the columns. The
+# three settings decide how many windows there are and which pixels each one picks up. The matrix
+# product never knows about them, which is why one piece of hardware can serve every kind of
+# convolution.
 #
 # Along one axis, a kernel with $T$ taps and dilation $d$ covers a **span** of
 #
@@ -252,14 +253,15 @@ print("channel last: ", a @ w.transpose(1, 2, 0).ravel())
 # im2col adds no arithmetic, but it does add data. Windows overlap, and each row of $A$ holds its
 # own copy of its window.
 #
-# **Predict.** With a 3 × 3 kernel at stride 1, how many times does $A$ hold a pixel from the
-# middle of the image? And one from a corner? Which stride would store no pixel twice?
+# **Predict.** The picture opens on a 1 × 1 kernel, which stores each pixel once. With a 3 × 3
+# kernel at stride 1, how many times does $A$ hold a pixel from the middle of the image? And one
+# from a corner? Which stride would store no pixel twice?
 
 # %%
 explore(
     draw.copies,
     size=Slider(range(7, 17), 8, "image size"),
-    kernel=Slider(range(1, 8), 3),
+    kernel=Slider(range(1, 8), 1),
     stride=Slider(range(1, 5), 1),
     pads=Slider(range(4), 0, "padding"),
 )

@@ -135,14 +135,14 @@ salab.check("edges.skewed", skewed)
 # The next picture shows a whole run at once, with a row for each PE and a column for each edge. The
 # **compute edges** are all those from edge 0 to the last MAC.
 #
-# **Predict.** With $N = 3$ and $K = 5$, how many compute edges are there? How many does one more
-# term add? How many does a grid one size larger add?
+# **Predict.** The picture opens on the 2 × 2 grid above. With $N = 3$ and $K = 5$, how many compute
+# edges are there? How many does one more term add? How many does a grid one size larger add?
 
 # %%
 explore(
     lambda n, k: who_works_when(square_trace(n, k)),
-    n=Slider(range(1, 5), 3, "N"),
-    k=Slider(range(1, 17), 5, "K"),
+    n=Slider(range(1, 5), 2, "N"),
+    k=Slider(range(1, 17), 2, "K"),
 )
 
 # %% [markdown]

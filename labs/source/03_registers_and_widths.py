@@ -63,11 +63,11 @@ salab.check("widths.product_range", product_range)
 # whole matrix product. The counter stays in its PE. When the last PE's counter reaches $K$, a
 # signal called `done` goes high.
 #
-# **Predict.** The k tag and the counter look like the same thing. With $K = 5$, how many bits does
-# each need? Is there any $K$ at which they differ?
+# **Predict.** The k tag and the counter look like the same thing. At $K = 3$ both take 2 bits. How
+# many does each need at $K = 5$? Is there any $K$ at which they differ?
 
 # %%
-explore(draw.tag_and_counter, k=Slider(range(1, 18), 5, "K"))
+explore(draw.tag_and_counter, k=Slider(range(1, 18), 3, "K"))
 
 # %% [markdown]
 # **What happened.** At $K = 5$ both take 3 bits. They part at $K$ = 2, 4, 8 and 16, the powers of
@@ -148,15 +148,16 @@ salab.check("widths.wrap", wrap)
 # %% [markdown]
 # How wide is wide enough? Stay with 4-bit operands.
 #
-# **Predict.** In the worst case every operand is $-8$, so every term adds 64. How many terms fit in
-# 8 bits? How wide must the accumulator be for 8 terms? And for 16?
+# **Predict.** In the worst case every operand is $-8$, so every term adds 64. The picture opens on
+# 4 terms, which fit in 10 bits. How many terms fit in 8 bits? How wide must the accumulator be for
+# 8 terms? And for 16?
 
 # %%
 explore(
     draw.accumulator,
     operand_bits=Slider(range(2, 9), 4, "W"),
-    accumulator_bits=Slider(range(4, 23), 8, "AW"),
-    k=Slider(range(4, 33), 8, "K"),
+    accumulator_bits=Slider(range(4, 23), 10, "AW"),
+    k=Slider(range(4, 33), 4, "K"),
     worst=Choice({"worst case": True, "random": False}, True, "operands"),
 )
 
@@ -316,8 +317,8 @@ salab.check("widths.pe_edge", pe_edge)
 # signal is a line, high or low. A wider one is a box with its value. It shows the last PE, with
 # the model's lane above the Verilog's.
 #
-# **Predict.** With $N = 2$, $K = 4$ and one pause, on which edge will `done` rise? If you
-# narrow $AW$ until the sum overflows, will the two disagree?
+# **Predict.** With $N = 2$ and $K = 3$, `done` rises on edge 4. When will it rise with $K = 4$ and
+# one pause? If you then narrow $AW$ until the sum overflows, will the two disagree?
 
 
 # %%
@@ -331,8 +332,8 @@ def compare(n, k, pauses, aw, late):
 explore(
     compare,
     n=Slider(range(1, 4), 2, "N"),
-    k=Slider(range(1, 6), 4, "K"),
-    pauses=Slider(range(3), 1),
+    k=Slider(range(1, 6), 3, "K"),
+    pauses=Slider(range(3), 0),
     aw=Slider(range(8, 11), 10, "AW"),
     late=Toggle(False, "start the model one edge late"),
 )

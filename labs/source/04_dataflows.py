@@ -63,7 +63,8 @@ from salab.views.dataflows import costs, race
 #
 # **Predict.** The array below holds a 3 × 2 matrix $B$. Each *row* of PEs gets a **stream** of
 # activations, one on each edge. Is that stream a row of $A$ or a column? How many edges does one
-# more row of $A$ add to the run? Drag the edge back to 0 to see the load.
+# more row of $A$ add to the run? Tick "names, not values" to check, and drag the edge back to 0 to
+# see the load.
 
 
 # %%
@@ -77,7 +78,7 @@ def keep_the_weights(m, names):
     return film(array.trace(*operands(m, 3, 2)), names, poster=5)
 
 
-explore(keep_the_weights, m=Slider(range(1, 7), 4, "M"), names=Toggle(True, "names, not values"))
+explore(keep_the_weights, m=Slider(range(1, 7), 4, "M"), names=Toggle(False, "names, not values"))
 
 # %% [markdown]
 # **What happened.** Row $k$ of the grid gets *column* $k$ of $A$, since those are the activations

@@ -37,14 +37,15 @@ conv = salab.Gemm(m=36, k=27, n=8)  # 36 output pixels, 3 x 3 x 3 taps, 8 filter
 dense = salab.Gemm(m=1, k=288, n=10)  # one image
 
 # %% [markdown]
-# **Predict.** How many tiles does the convolution need on 8 × 8, and what shape is the last? Does
-# each tile need all of $A$? Step through the tiles, then change the array.
+# **Predict.** On a 32 × 8 array, the convolution is one tile. How many does it need on 8 × 8, and
+# what shape is the last? Does each tile need all of $A$? Change the array, then step through the
+# tiles.
 
 # %%
 sides = [2, 3, 4, 6, 8, 9, 12, 16, 27, 32]
 explore(
     lambda rows, cols: draw.cut(salab.SystolicArray(rows, cols), conv),
-    rows=Slider(sides, 8, "array rows"),
+    rows=Slider(sides, 32, "array rows"),
     cols=Slider(sides, 8, "array columns"),
 )
 
@@ -149,7 +150,7 @@ def three_tiles(m, shadows):
     return draw.overlap(array.trace(np.ones((m, 9), int), np.ones((9, 2), int)), span=36)
 
 
-explore(three_tiles, m=Slider(range(1, 7), 4, "M"), shadows=Toggle(True, "shadow registers"))
+explore(three_tiles, m=Slider(range(1, 7), 4, "M"), shadows=Toggle(False, "shadow registers"))
 
 # %% [markdown]
 # **What happened.** The run falls from 30 cycles to 18. On edge 7, PE(0, 0) has begun the second

@@ -61,8 +61,8 @@ for node in onnx.load(salab.data_file("tiny_cnn.onnx")).graph.node:
 # **Predict.** Its seven nodes are Conv, Relu, MaxPool, Conv, Relu, Flatten and Gemm. Which go to
 # the array? The first Conv has the most MACs. Will it take the most cycles on an 8 × 8 array?
 #
-# Step through with the node slider. Under each node are its unit and its cycles. In the tensors
-# below, each square block is a channel, and a stronger colour is a larger value.
+# Step through with the node slider. Each node's unit and cycles appear under it when you reach it.
+# In the tensors below, each square block is a channel, and a stronger colour is a larger value.
 
 # %%
 images, labels = salab.digits("test")  # 360 images that the network was not trained on
@@ -73,7 +73,7 @@ def run_one(image, size=8):
     return digits.run(salab.SystolicArray(size, size), {"image": images[[image]]}, keep=True)
 
 
-explore(lambda image: draw.nodes(run_one(image)), image=Slider(range(20), 3))
+explore(lambda image: draw.nodes(run_one(image), ahead=False), image=Slider(range(20), 3))
 
 # %% [markdown]
 # **What happened.** Three nodes go to the array, three to the vector unit, and Flatten costs
@@ -109,7 +109,7 @@ salab.check("graph.fates", fates)
 # the weights are multiplied by 10 and rounded.
 #
 # **Predict.** When you choose another filter, what happens to $A$? The top right corner of image 3
-# is blank. Will its window get a row of $A$?
+# is blank. Will an image with more ink need more rows of $A$?
 
 # %%
 trained_filters = run_one(0).tensors["conv1"][1]  # the node's second input
@@ -123,9 +123,10 @@ def rows_of_a(image, filter):
 explore(rows_of_a, image=Slider(range(20), 3), filter=Slider(range(8), 0))
 
 # %% [markdown]
-# **What happened.** $A$ has 36 rows of 9, and the filter does not change it. So the eight filters
-# stand side by side in $B$, and the node is one product, $36 \times 9 \times 8$. The blank window,
-# (0, 5), gets a row of zeros, and the array spends as long on it as on any other.
+# **What happened.** $A$ has 36 rows of 9, whatever the image, and the filter does not change it. So
+# the eight filters stand side by side in $B$, and the node is one product, $36 \times 9 \times 8$.
+# Image 3's blank window, (0, 5), gets a row of zeros, and the array spends as long on it as on any
+# other.
 #
 # A `MatMul` node needs no im2col, but it has a choice to make. Like numpy's `@`, it takes whole
 # stacks of matrices. Say that $A$ is a stack of five matrices, each 3 × 4.
@@ -162,8 +163,8 @@ salab.check("graph.lower_matmul", lower_matmul)
 # $36 \times 9 \times 8$? The explorer cuts each into tiles, and the tiny network's two products as
 # well. Its bars are the three counts of lab 05.
 #
-# **Predict.** How many tiles do `conv1` and `fc` need on an 8 × 8 array? In which will streaming be
-# the smallest part of the timeline?
+# **Predict.** The picture opens on lab 05's convolution. How many tiles do `conv1` and `fc` need on
+# an 8 × 8 array? In which will streaming be the smallest part of the timeline?
 
 # %%
 tiny = salab.lower(salab.data_file("tiny_cnn.onnx"))
@@ -177,7 +178,7 @@ def tiles(layer, schedule):
 
 explore(
     tiles,
-    layer=Choice(list(products), "conv1"),
+    layer=Choice(list(products), "tiny conv"),
     schedule=Choice(["back-to-back", "sequential"], "back-to-back"),
 )
 
@@ -248,11 +249,11 @@ print("agrees with onnxruntime:", run.report.total["worst_error"] < 1e-5)
 # decimals, to fit the picture.
 #
 # **Predict.** Will the ten scores move together, or in groups? At most how many of the 16 PEs will
-# do a MAC on one edge? Play it from edge 0, then try image 106, which the network gets wrong.
+# do a MAC on one edge? Press ▶, then try image 106, which the network gets wrong.
 
 # %%
 explore(
-    lambda image: draw.classifier(run_one(image, size=4), labels[image]),
+    lambda image: draw.classifier(run_one(image, size=4), labels[image], poster=0),
     image=Slider([0, 3, 4, 9, 11, 13, 18, 19, 106, 152], 3),
 )
 

@@ -18,19 +18,23 @@ from salab.work import Work
 _UNIT_COLOURS = {"vector": OTHER, "view": None}
 
 
-def nodes(run: Run) -> Film:
-    """A small run that kept its tensors, one node a frame: what goes in and what comes out."""
+def nodes(run: Run, ahead: bool = True) -> Film:
+    """A small run that kept its tensors, one node a frame: what goes in and what comes out.
+
+    Without `ahead`, a node's unit and cycles are hidden until the film reaches it.
+    """
     entries = run.report.layers
 
     def draw(index: int) -> Picture:
         entry, chain, flow = entries[index], Drawing(), Drawing()
         for place, each in enumerate(entries):
-            x, colour = place * 112, _UNIT_COLOURS.get(each.unit, SUM)
+            x, known = place * 112, ahead or place <= index
+            colour = _UNIT_COLOURS.get(each.unit, SUM) if known else None
+            view = known and each.unit == "view"
+            cost = f"{each.unit}: {each.cycles:,}" if known else "?"
             chain.text(x + 45, -10, each.name, "middle", 11, FAINT)
-            chain.cell(x, 0, 90, 28, each.layer.op, colour, place == index, each.unit == "view")
-            chain.text(
-                x + 45, 40, f"{each.unit}: {each.cycles:,}", "middle", 11, bold=place == index
-            )
+            chain.cell(x, 0, 90, 28, each.layer.op, colour, place == index, view)
+            chain.text(x + 45, 40, cost, "middle", 11, bold=place == index)
             if place:
                 chain.line((x - 20, 14), (x - 3, 14), arrow=True)
         chain.outline(index * 112 - 2, -2, 94, 32)
@@ -74,7 +78,7 @@ def tiles(array: SystolicArray, work: Work) -> Film:
     return Film(len(plan), draw, "tile")
 
 
-def classifier(run: Run, label: int) -> Film:
+def classifier(run: Run, label: int, poster: int | None = None) -> Film:
     """The last layer of a run that kept its tensors, a Gemm with transB, edge by edge."""
     array = run.report.machine
     assert isinstance(array, SystolicArray), "Only the array has edges to draw."
@@ -104,7 +108,7 @@ def classifier(run: Run, label: int) -> Film:
             KEY,
         )
 
-    return Film(len(trace), draw, "edge", poster=len(trace) // 2)
+    return Film(len(trace), draw, "edge", len(trace) // 2 if poster is None else poster)
 
 
 def _fate(entry: Entry) -> str:

@@ -95,7 +95,7 @@ def overlap(trace: Trace, span: int) -> Film:
         pes = grid(trace[edge], names=True, depth=3)
         return stack(f"Edge {edge}: {work or 'no MACs'}.", beside(pes, side), KEY)
 
-    return Film(len(trace), draw, "edge", poster=trace.timeline[-1].load.start)
+    return Film(len(trace), draw, "edge", poster=trace.timeline[0].stream.stop)
 
 
 def batching(array: SystolicArray, layer: Gemm, batch: int, batches: Sequence[int]) -> Picture:

@@ -18,12 +18,17 @@ def test_figures(quoted):
     parted = [k for k in range(1, 18) if Widths(k).tag != Widths(k).counter]
     wrapped = lab()["result"].output.item()
     paused = VerilogArray(2, 4).model.trace(np.ones((2, 4), int), np.ones((4, 2), int), [2])
+    plain = VerilogArray(2, 3).model.trace(np.ones((2, 3), int), np.ones((3, 2), int))
+    assert Widths(3).tag == Widths(3).counter
     longest = salab.Conv(512, 512, 7, 3).gemm.k
     assert Widths(5).tag == Widths(5).counter and Widths(2, 4).safe_accumulator > 8
     assert "No overflow" in lab()["draw"].accumulator(4, 8, 8, worst=False).text
     quoted(
         "widths",
-        f"both take {Widths(5).tag} bits",
+        f"At $K = 3$ both take {Widths(3).tag} bits",
+        f"At $K = 5$ both take {Widths(5).tag} bits",
+        f"4 terms, which fit in {Widths(4, 4).safe_accumulator} bits",
+        f"$N = 2$ and $K = 3$, `done` rises on edge {plain.last_mac_edge}.",
         f"part at $K$ = {', '.join(map(str, parted[:-1]))} and {parted[-1]},",
         f"`{wrapped % 256:08b}`",
         f"147 - 256 = {wrapped}$",

@@ -52,6 +52,7 @@ def test_the_convolutions_figures(quoted):
         f"It takes {SystolicArray().cost(Gemm(1, 9, 8)).cycles} cycles",
     )
     assert sequential(27, 8).cost(CONV).cycles == least
+    assert sequential(32, 8).cost(CONV).tiles == 1
 
 
 def test_the_small_runs_figures(quoted):

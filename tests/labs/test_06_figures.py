@@ -54,6 +54,14 @@ def test_figures(quoted):
     assert tall.cycles - short.cycles == len(tall[-1].drain) - len(short[-1].drain)
 
 
+def test_a_nodes_cycles_are_hidden_until_the_film_reaches_it():
+    lab = run(salab.course.syllabus.find_lab("graph"))[0]
+    nodes, one = lab["draw"].nodes, lab["run_one"](3)
+    hidden, last = nodes(one, ahead=False), f">array: {one.report.layers[-1].cycles}<"
+    assert last not in hidden.draw(5).html
+    assert last in hidden.draw(6).html and last in nodes(one).draw(0).html
+
+
 def test_the_fates_are_the_engines():
     nodes = ["Softmax(x)", "MatMul(x, w)", "Reshape(x, size)", "Transpose(x)", "Transpose(w)"]
     found = []
