@@ -105,8 +105,8 @@ explore(
 # **segments** of 32 elements, and each segment goes to the same column of a different array.
 # Together the arrays are a **bank**.
 #
-# **Predict.** How many arrays does the layer need? There are 128 kernels but only 64 columns, so
-# where will kernel 64 go?
+# **Predict.** The layer needs 4 arrays, and the picture rings element 40 of kernel 10. There are
+# 128 kernels but only 64 columns. In which array, row and column will element 100 of kernel 70 be?
 
 # %%
 bank = salab.CrossbarBank(64, 64, segment_rows=32)
@@ -121,7 +121,8 @@ explore(find_weight, kernel=Slider(range(128), 10), element=Slider(range(128), 4
 
 # %% [markdown]
 # **What happened.** The 16,384 weights fill 4 arrays exactly. Kernels 0 to 63 take the upper half
-# of every column. Kernel 64 starts again at column 0, in the lower half.
+# of every column. Kernel 64 starts again at column 0, in the lower half. So element 100 of kernel
+# 70 is in array 3, row 36, column 6.
 #
 # That placement is MB-CNN's. From here on, the rule for other sizes, the timing and the faults are
 # salab's own model. The rule has three steps.
@@ -167,8 +168,9 @@ salab.check("crossbar.locate", locate)
 # real digit. Each small square is an array, with its driven rows in blue. Beside it, the chosen
 # column is laid on its side.
 #
-# **Predict.** Kernels 5 and 69 share column 5. Can one read step give both their counts? How many
-# steps will all 36 patches take? Press ▶ to follow one patch.
+# **Predict.** Kernels 5 and 69 share column 5, but the picture opens on a step that reads only
+# kernel 5. What would go wrong if it drove both kernels' rows? How many steps will all 36 patches
+# take? Press ▶ to follow one patch.
 
 # %%
 x, w = digits.binary_layer()  # the layer's input for 360 digits, and its weights

@@ -158,8 +158,8 @@ salab.check("memory.depthwise", depthwise)
 # - **Attention** multiplies it by the **KV cache** ("keys and values"), the vectors that were
 #   stored for that user's earlier tokens.
 #
-# **Predict.** Which of the two gains from a batch? Will 256 users get nearer 2, 20 or 200 times the
-# throughput of one?
+# **Predict.** The curve shows that a batch helps less and less. Which of the two kinds of work is
+# to blame? Will each of 256 users wait nearer 2, 20 or 200 times as long as one user alone?
 
 
 # %%
@@ -241,8 +241,8 @@ for name, buffer in (("no limit", None), ("256 KiB", 256 * 1024)):
 # | `os` | the result | part of $A$, rows × $K$ | $B$, $\lceil M / \text{rows} \rceil$ times |
 # | `is` | $A$ | partial sums, $N$ × columns | $B$, $\lceil M / \text{columns} \rceil$ times |
 #
-# **Predict.** Most of ResNet-18's bytes are weights. With 256 KiB, which dataflow moves the fewest
-# bytes at batch 1? And which the most at batch 16?
+# **Predict.** Most of ResNet-18's bytes are weights. With 256 KiB and batch 1, `ws` moves the
+# fewest bytes. Which dataflow will move the most at batch 16?
 
 
 # %%
@@ -296,7 +296,8 @@ salab.check("memory.sum_traffic", sum_traffic)
 # |:-:|:-:|:-:|:-:|:-:|
 # | 1 | 1 | 2 | 6 | 200 |
 #
-# **Predict.** In ResNet-18, what share of the energy goes into the MACs themselves? And in decode?
+# **Predict.** The picture opens at batch 1, where decode spends by far the most for each MAC. Which
+# will save it more: a batch of 16, the largest buffer, or DRAM at half the price?
 
 
 # %%
@@ -321,9 +322,9 @@ explore(
 # arrays exist: with no reuse, fetching two operands from DRAM would cost 400 for each MAC.
 #
 # Decode has no reuse of its weights, so it pays for one of those two fetches. It spends 263 for
-# each MAC, of which 201 is DRAM, and the arithmetic is under 1%. A batch of 16 brings it down to
-# 36. A byte costs 200 and feeds $I$ MACs, so DRAM costs $200 / I$ for each MAC. Intensity decides
-# the energy as well as the speed.
+# each MAC, of which 201 is DRAM, and the arithmetic is under 1%. A larger buffer saves nothing, and
+# DRAM at half the price leaves 162. A batch of 16 brings it down to 36. A byte costs 200 and feeds
+# $I$ MACs, so DRAM costs $200 / I$ for each MAC. Intensity decides the energy as well as the speed.
 #
 # ### Exercise 6: the intensity that it takes
 #

@@ -65,8 +65,8 @@ salab.check("design.leftover", leftover)
 # shapes of array in three dataflows. It ignores the budget for now: every design gets 256 KiB of
 # buffer. Labels give rows × columns.
 #
-# **Predict.** Will the designs on the front be square? Will more PEs keep cutting the cycles, all
-# the way to 128 × 128?
+# **Predict.** With 256 bytes a cycle from DRAM, more PEs keep cutting the cycles, all the way to
+# 128 × 128. Will they still with 16 bytes a cycle?
 
 
 # %%
@@ -86,13 +86,14 @@ def trade(model, bandwidth):
 explore(
     trade,
     model=Choice(MODELS, "resnet18.onnx"),
-    bandwidth=Slider([4, 16, 64, 256], 16, "bytes a cycle"),
+    bandwidth=Slider([4, 16, 64, 256], 256, "bytes a cycle"),
 )
 
 # %% [markdown]
-# **What happened.** For ResNet-18, each doubling of the PEs nearly halves the cycles at first. Then
-# the front flattens, because the link to DRAM has become the limit. The bend is called the
-# **knee**, and PEs beyond it are mostly wasted. More bandwidth moves the knee to the right.
+# **What happened.** At 16 bytes a cycle, each doubling of the PEs nearly halves ResNet-18's cycles
+# at first. Then the front flattens, because the link to DRAM has become the limit. The bend is
+# called the **knee**, and PEs beyond it are mostly wasted. More bandwidth moves the knee to the
+# right.
 #
 # Few of the winners are square. Look, too, at how tall each column of points is. With 1,024 PEs,
 # the worst design for MobileNetV2 takes 5 times as long as the best, on the same silicon. Shape
@@ -274,8 +275,8 @@ salab.check("design.for_prefill", for_prefill)
 # engine has 8 lanes of 32 slots, or 256 multipliers, as many as a 16 × 16 array. We leave DRAM and
 # the vector unit out for both.
 #
-# **Predict.** Which machine takes fewer cycles on ResNet-18? Which reads and writes its
-# buffer less?
+# **Predict.** With `ws`, the array reads and writes its buffer far more than the engine does,
+# mostly for sums. With `os`, its sums stay in the PEs. Which machine will then use its buffer less?
 
 
 # %%
@@ -298,8 +299,8 @@ explore(
 #
 # The engine uses its buffer only 20% as much. Most of the saving is in sums, which stay in its
 # accumulators until they are finished. It also reads half as many activations, because it shifts a
-# row where the array reads each pixel again for every tap. Switch the array to `os`: its sums stay
-# put too, but now it rereads the weights.
+# row where the array reads each pixel again for every tap. With `os` the array's sums stay put too,
+# but now it rereads the weights, so the engine still uses its buffer only 29% as much.
 #
 # So one machine saves time and the other saves buffer energy, and neither beats the other. But
 # equal multipliers are not equal area: the 64 KiB that hold the engine's weights, its TRF, came

@@ -29,6 +29,9 @@ def test_figures(quoted):
         "weights: " + " ".join(f"{value:+}" for value in WEIGHTS),
         f"There are {LAYER.gemm.m}, of {LAYER.gemm.k} inputs each",
         f"The {placed.cells:,} weights fill {placed.arrays} arrays exactly",
+        "element 100 of kernel 70 is in array {}, row {}, column {}".format(
+            *placed.locate(70, 100)
+        ),
         f"is `{placed.locate(64, 40)}`",
         f"would start at `{bank().place(salab.Gemm(1, 128, 129)).locate(128, 0)}`",
         f"{placed.steps} steps for each patch, and {cost.cycles} for the layer",

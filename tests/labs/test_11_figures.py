@@ -3,7 +3,7 @@ from math import ceil
 import salab
 from salab import Gemm, Memory, SystolicArray
 from salab.course.syllabus import find_lab
-from salab.views.memory import MODELS, kind, network
+from salab.views.memory import BUFFERS, MODELS, kind, network
 
 RESNET, MOBILENET, _, DECODE = MODELS.values()
 
@@ -78,8 +78,11 @@ def test_the_buffer_and_the_energy(quoted):
     resnet, decode, batched = (
         report(*each) for each in ((RESNET, memory), (DECODE, memory), (DECODE, memory, 16))
     )
+    cheap = report(DECODE, Memory(256 * 1024, energy=salab.analysis.EnergyTable(dram=100)))
+    assert report(DECODE, Memory(max(BUFFERS.values()))).total["energy"] == decode.total["energy"]
     quoted(
         "memory",
+        f"half the price leaves {cheap.total['energy'] / cheap.macs:.0f}.",
         f"on 32 columns is {3136 * 32 // 1024} KiB",
         f"At batch 16 it is {16 * 3136 * 32 // 1024:,} KiB",
         f"spends {resnet.total['energy'] / resnet.macs:.1f} for each MAC",

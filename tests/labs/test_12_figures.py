@@ -31,6 +31,14 @@ def test_the_front_and_the_broken_design(quoted):
     )
 
 
+@pytest.mark.parametrize(("bandwidth", "pays"), [(256, True), (16, False)])
+def test_the_largest_array_pays_only_with_a_fast_link(bandwidth, pays):
+    settings = {"buffer": 2**18, "bandwidth": bandwidth, "vector_lanes": 128}
+    shapes = list(product([8, 16, 32, 64, 128], repeat=2))
+    designs = salab.sweep(network(RESNET), array=shapes, dataflow=["ws", "os", "is"], **settings)
+    assert any(row["array"] == "128x128" for row in designs.front) == pays
+
+
 def test_the_scores(quoted):
     def scores(model):
         cycles = budget.every_design(model)
@@ -96,6 +104,8 @@ def test_the_array_beside_the_stream_engine(quoted):
         np.sum([accesses(entry) for entry in each.layers if entry.cost], axis=0)
         for each in (array, engine)
     )
+    kept = network(RESNET).cost(SystolicArray(16, 16, "os"))
+    assert by_array[2] > by_array.sum() / 2
     assert round(by_array[0] / by_engine[0]) == 2
     assert (by_array - by_engine)[2] > (by_array - by_engine).sum() / 2
     assert find_lab("design").exercises["design.array_reads"].expected() == reads[1]
@@ -104,5 +114,6 @@ def test_the_array_beside_the_stream_engine(quoted):
         f"{array.machine_cycles / 1e6:.1f} million cycles",
         f"against {engine.machine_cycles / 1e6:.1f} million",
         f"only {used(engine) / used(array):.0%} as much",
+        f"still uses its buffer only {used(engine) / used(kept):.0%} as much",
         f"reads {fetched[1]:,}",
     )
