@@ -1,3 +1,5 @@
+from itertools import product
+
 from salab import StreamEngine
 from salab.course.exercises import flits
 from salab.views.stream_plan import widths
@@ -34,9 +36,13 @@ def test_figures(quoted):
 
 def test_what_the_lab_says_of_every_width():
     assert widths(4, 2, 1).series[3].x == [16]
-    for taps, stride in ((2, 4), (4, 2), (7, 1)):
+    for taps, stride in product(range(2, 8), (1, 2, 4)):
         _, two, three, _ = widths(taps, stride, 3).series
-        assert all(a >= b for a, b in zip(two.y, three.y, strict=True))
+        loses = any(a < b for a, b in zip(two.y, three.y, strict=True))
+        assert loses == (taps >= 6 and stride == 4)
+        if loses:
+            crowded = StreamEngine("bf16", 3, 1, 3).plan(layer(4, taps, stride))
+            assert crowded.per_pass.lane_groups == crowded.lane_tiles == 2
     assert len(widths(7, 2, 1).series[3].x) > 1
 
 
