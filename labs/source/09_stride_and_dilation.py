@@ -105,8 +105,9 @@ explore(lambda variant: show(*variant, mapping=True), variant=Choice(VARIANTS, (
 
 # %% [markdown]
 # **What happened.** In the last variant, the second slot of each pair holds a real element that no
-# tap wants. The adapter cannot remove it, and the tree will add it whatever it is. The only
-# weight: a **zero slot**. The picture marks it `0z`, and the mapping writes the pair as `1+1z`.
+# tap wants. The adapter cannot remove it, and the tree will add it whatever it is. The only defence
+# is to multiply it by zero. So the TRF stores a zero beside each weight: a **zero slot**. The
+# picture marks it `0z`, and the mapping writes the pair as `1+1z`.
 #
 # | Variant | Output | Taps | Shift stride | Windows | Packet | Slots used |
 # |:--|:--|--:|--:|--:|:--|--:|
