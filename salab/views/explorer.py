@@ -12,7 +12,7 @@ from salab.views.controls import Control
 from salab.views.picture import Drawable, Picture, code, problem, stack
 
 # A slider's number sits against its own slider, not against the next one's label, and the chosen
-# button stands out in the dark theme too.
+# button and a menu's arrow stand out in the dark theme too.
 _CSS = """<style>
 .salab-explorer .widget-hslider .widget-readout {
   flex: none; width: auto; min-width: 2.4em; max-width: none; text-align: left; font-weight: 600 }
@@ -20,6 +20,7 @@ _CSS = """<style>
 .salab-explorer .widget-toggle-buttons .widget-label { margin-right: 8px }
 .salab-explorer .widget-toggle-button.mod-active {
   font-weight: 600; outline: 2px solid var(--jp-brand-color1); outline-offset: -2px }
+.salab-explorer .widget-dropdown > select { appearance: auto; background-image: none }
 .salab-explorer .widget-play { width: 84px; margin-right: 10px }
 </style>"""
 
@@ -80,7 +81,7 @@ class Explorer:
         self._show(_explained(lambda: scene.draw(frame)))  # First, since a learner waits for it.
         for each in (self.frame, self.play):
             with each.hold_sync():
-                each.max = last
+                each.max, each.disabled = last, last == 0
                 each.value = frame
         self._film, self._drawn = scene, frame
         self.play.interval = max(100, min(600, 20_000 // scene.frames))
@@ -134,6 +135,6 @@ def _explained(draw: Callable[[], Any]) -> Any:
         scene = draw()
         return scene if isinstance(scene, Film) else stack(scene)
     except SalabError as error:
-        return problem(str(error))
+        return stack(problem(str(error)))
     except Exception:
         return stack(problem("This picture could not be drawn."), code(traceback.format_exc(-3)))

@@ -49,6 +49,9 @@ def test_the_player_shows_only_with_a_film():
     for n, visibility in ((0, "hidden"), (1, None)):
         explorer.inputs["n"].value = n
         assert (player.display, player.visibility) == (None, visibility)
+    assert explorer.play.disabled  # One frame is nothing to play.
+    explorer.inputs["n"].value = 2
+    assert not explorer.play.disabled
 
 
 def test_shapes_that_look_alike_share_an_element_and_text_lies_on_top():
