@@ -256,8 +256,8 @@ explore(
 # At the start, a pop of three flits takes 3 cycles instead of 2, so its steps are taller.
 #
 # With three tiles, the multipliers take at least as long as the fetch. The steps are then equally
-# tall, so three flits never lose, and they win wherever they save a pop. The exception is 6 or 7
-# taps at stride 4, where the TRF has room for the weights of only two lane groups, so the third
+# tall, so three flits tie with two, or win wherever they save a pop. They can still lose with 6 or
+# 7 taps at stride 4: there the TRF has room for the weights of only two lane groups, so the third
 # runs alone.
 #
 # Seven taps bring many more dots. They make four windows a pop, which hides the fetch without

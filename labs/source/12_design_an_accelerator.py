@@ -297,10 +297,11 @@ explore(
 # it a plain matrix that fills every PE, whereas the engine's packets follow the image's rows. A
 # late layer's row of 7 pixels leaves many slots empty.
 #
-# The engine uses its buffer only 20% as much. Most of the saving is in sums, which stay in its
-# accumulators until they are finished. It also reads half as many activations, because it shifts a
-# row where the array reads each pixel again for every tap. With `os` the array's sums stay put too,
-# but now it rereads the weights, so the engine still uses its buffer only 29% as much.
+# Beside `ws`, the engine uses its buffer only 20% as much. Most of the saving is in sums, which
+# stay in its accumulators until they are finished. It also reads half as many activations, because
+# it shifts a row where the array reads each pixel again for every tap. With `os` the array's sums
+# stay put too, but now it rereads the weights, so the engine still uses its buffer only 29% as
+# much.
 #
 # So one machine saves time and the other saves buffer energy, and neither beats the other. But
 # equal multipliers are not equal area: the 64 KiB that hold the engine's weights, its TRF, came
