@@ -8,7 +8,14 @@ from typing import Any
 from salab.im2col import Addressed
 from salab.numbers import Tensor
 from salab.systolic.jit import onward, part, whole_clock
-from salab.systolic.pe import add_to_held_sum, add_to_passing_sum, swap, take_weights, wavefront
+from salab.systolic.pe import (
+    add_to_held_sum,
+    add_to_passing_sum,
+    compare_tags,
+    swap,
+    take_weights,
+    wavefront,
+)
 from salab.systolic.ports import block, copy, feed, plane_at, read_out, shift, start_sums, stop, tap
 from salab.systolic.state import (
     ACROSS,
@@ -116,6 +123,8 @@ def clock(
         if not holds_sums:
             start_sums(control, across, down)
             add_to_passing_sum(control, across, down, held, overflow, bits)
+            if control.tracing:  # Only a trace can be broken on purpose.
+                compare_tags(control, across, down)
         for j in range(control.retired, control.admitted):
             tile = flight[j & control.ring]
             if holds_sums:
@@ -124,6 +133,8 @@ def clock(
                 tap(control, tile, down, out, result, bits)
         if holds_sums:
             add_to_held_sum(control, across, down, held, overflow, zero, bits)
+            if control.tracing:
+                compare_tags(control, across, down)
 
         control.edge += 1
         if control.edge <= control.tracing:

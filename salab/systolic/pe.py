@@ -11,7 +11,7 @@ from numpy import int32
 
 from salab.numbers import Tensor
 from salab.systolic.jit import part
-from salab.systolic.state import ANY_PE, TAGS_DIFFER, WRAPPED, WRONG_WEIGHT
+from salab.systolic.state import TAGS_DIFFER, WRAPPED, WRONG_WEIGHT
 
 Plane = tuple[Tensor, Tensor]
 
@@ -46,7 +46,7 @@ def add_to_held_sum(
 ) -> None:
     """os: where two valid operands meet, add their product and count the term."""
     (a, a_tags), (b, b_tags), (sums, sum_tags) = across, down, held
-    mask, macs, empty, differ = int32(control.index_mask), int32(0), int32(0), int32(0)
+    mask, macs, empty = int32(control.index_mask), int32(0), int32(0)
     for pe in range(control.size):
         a_tag, b_tag, old, old_tag = a_tags[pe], b_tags[pe], sums[pe], sum_tags[pe]
         meet = (a_tag >= 0) & (b_tag >= 0)
@@ -57,14 +57,11 @@ def add_to_held_sum(
         sums[pe], sum_tags[pe] = total if meet else old, counted if meet else old_tag
         if meet & wrapped:
             overflow[pe] = WRAPPED
-        # `tag >> 31` is -1 for an empty register, and `a ^ b` is 0 only for equal tags.
+        # `tag >> 31` is -1 for an empty register, and otherwise 0.
         macs, empty = int32(macs + meet), int32(empty - (a_tag >> 31) - (b_tag >> 31))
-        differ = int32(differ | (a_tag ^ b_tag if meet else 0))
     control.macs += macs
     control.hops += 2 * control.size - empty
     control.register_writes += 2 * control.size - empty + macs
-    if differ:
-        report(control, TAGS_DIFFER, ANY_PE)
 
 
 @part
@@ -72,22 +69,26 @@ def add_to_passing_sum(
     control: Any, across: Plane, down: Plane, held: Plane, overflow: Tensor, bits: int | None
 ) -> None:
     """ws and is: add the moving operand times the held one to the sum from above."""
-    (x, x_tags), (sums, sum_tags), weights = across, down, held[0]
-    macs, differ = int32(0), int32(0)
+    (x, x_tags), sums, weights, macs = across, down[0], held[0], int32(0)
     for pe in range(control.size):
-        x_tag, old, old_tag = x_tags[pe], sums[pe], sum_tags[pe]
-        valid = x_tag >= 0
+        valid, old = x_tags[pe] >= 0, sums[pe]
         total, wrapped = add(old, x[pe] * weights[pe], bits)
         sums[pe] = total if valid else old
         if valid & wrapped:
             overflow[pe] = WRAPPED
         macs = int32(macs + valid)
-        differ = int32(differ | (x_tag ^ old_tag if valid else 0))
     control.macs += macs
     control.hops += 2 * macs
     control.register_writes += 2 * macs
-    if differ:
-        report(control, TAGS_DIFFER, ANY_PE)
+
+
+@part
+def compare_tags(control: Any, across: Plane, down: Plane) -> None:
+    """An operand must meet a sum with its own tag or, in os, such an operand or none."""
+    for pe in range(control.size):
+        ours, theirs = across[1][pe], down[1][pe]
+        if ours >= 0 and ours != theirs and (theirs >= 0 or not control.holds_sums):
+            report(control, TAGS_DIFFER, pe)
 
 
 @part

@@ -25,7 +25,6 @@ _CACHE_LINE = 16  # registers
 
 # The ways in which a broken schedule shows itself.
 TAGS_DIFFER, WRONG_WEIGHT, PORT_BUSY, BUS_BUSY, UNFINISHED = range(1, 6)
-ANY_PE = -1  # The PEs only raise a common alarm. A trace shows which of them did.
 
 
 def _record(names: str) -> np.dtype[Any]:

@@ -12,7 +12,7 @@ from salab.numbers import Tensor
 from salab.systolic import state
 from salab.systolic.frame import Frame, Register
 from salab.systolic.run import ArrayResult
-from salab.systolic.state import ACROSS, ANY_PE, DOWN, EMPTY, LOAD, RESULT
+from salab.systolic.state import ACROSS, DOWN, EMPTY, LOAD, RESULT
 from salab.systolic.tiling import Timeline
 
 if TYPE_CHECKING:
@@ -103,8 +103,7 @@ class Trace(ArrayResult, Sequence[Frame]):
         if self.first_fault is None:
             return None
         kind, edge, pe = self.first_fault
-        frame = self[edge]
-        i, j = np.argwhere(frame.mismatch)[0] if pe == ANY_PE else divmod(pe, self.timeline.cols)
+        frame, (i, j) = self[edge], divmod(pe, self.timeline.cols)
         labels = {name: getattr(frame, name).label(i, j) for name in ("across", "down", "held")}
         return f"In PE({i}, {j}) on edge {edge}, {_FAULTS[kind].format(**labels)}."
 

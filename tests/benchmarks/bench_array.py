@@ -65,7 +65,7 @@ def counts_and_traces():
     for m in (36, 360, 3600):
         record = partial(array.trace, np.ones((m, 27), int), np.ones((27, 8), int))
         yield Row(f"A trace of {len(record()):,} edges on 8x8", best(record))
-    yield Row("One frame of it", best(partial(record().__getitem__, 100)))
+    yield Row("Two frames of it, compared in full", best(lambda: trace[99].differences(trace[100])))
 
 
 def rows(full: bool = False):
