@@ -37,7 +37,7 @@ def beside_the_bare_loop():
                 edges = array.cost(work).cycles
                 pair = runner(array, work, dtype), bare_run(n, dataflow, dtype, edges)
                 # Take turns, so that a busy spell on the machine slows both alike.
-                turns = [[best(run, 1) for run in pair] for _ in range(3 if n > 32 else 5)]
+                turns = [[best(run, 1) for run in pair] for _ in range(5 if n > 32 else 25)]
                 ours, bare = np.min(turns, axis=0)
                 name = f"{size}x{size}x{size} on {n}x{n} {dataflow}, {dtype}"
                 yield Row(name, ours, "a bare loop", bare, 1 / 2)
@@ -65,6 +65,7 @@ def counts_and_traces():
     for m in (36, 360, 3600):
         record = partial(array.trace, np.ones((m, 27), int), np.ones((27, 8), int))
         yield Row(f"A trace of {len(record()):,} edges on 8x8", best(record))
+    trace = record()
     yield Row("Two frames of it, compared in full", best(lambda: trace[99].differences(trace[100])))
 
 
