@@ -58,7 +58,8 @@ def notes_for(layers: tuple[Layer, ...], machine: Machine) -> list[str]:
         if left := ", ".join(layer.name for layer in layers if layer.work and not layer.binary):
             notes += [f"Not binary, and so left on the vector unit at one element a MAC: {left}."]
         faults, ideal = vars(machine.faults), vars(Faults())
-        if on := [f"{k}={reprlib.repr(v)}" for k, v in faults.items() if v != ideal[k]]:
+        if machine.faults != Faults(seed=machine.faults.seed):
+            on = (f"{k}={reprlib.repr(v)}" for k, v in faults.items() if v != ideal[k])
             notes += [f"The bank has faults: {', '.join(on)}."]
     elif isinstance(machine, StreamEngine) and any(layer.quantized for layer in layers):
         notes += ["Quantised layers run in i8 whatever the dtype, so that they stay exact."]

@@ -142,7 +142,7 @@ class Frame:
     @cached_property
     def mac(self) -> Tensor:
         """Which PEs did a MAC on this edge."""
-        return self.trace.grid(self.trace.macs[self.edge], False)
+        return self.trace.grid(self.trace.mac[self.edge], False)
 
     @cached_property
     def terms(self) -> Tensor:

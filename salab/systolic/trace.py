@@ -83,14 +83,14 @@ class Trace(ArrayResult, Sequence[Frame]):
         return advancing(len(self) - len(self.pauses), self.pauses)
 
     @cached_property
-    def macs(self) -> Tensor:
+    def mac(self) -> Tensor:
         """(edge, PE): whether the PE did a MAC."""
         partner = DOWN if self.timeline.holds_sums else ACROSS
         return (self.tags[1:, ACROSS] >= 0) & (self.tags[1:, partner] >= 0) & self.advance[:, None]
 
     @cached_property
     def last_mac_edge(self) -> int:
-        return int(np.flatnonzero(self.macs.any(axis=1))[-1])
+        return int(np.flatnonzero(self.mac.any(axis=1))[-1])
 
     @property
     def compute_edges(self) -> int:

@@ -55,7 +55,7 @@ def activity(trace: Trace) -> dict[str, Tensor]:
     left, top = trace.queues(-1, depth=len(trace))  # All that will enter, edge by edge.
     operands = {left.matrix: left.valid.sum(axis=0), top.matrix: top.valid.sum(axis=1)}
     leaving = trace.results.valid.sum(axis=(1, 2))
-    return {"MACs": trace.macs.sum(axis=1), "A": operands["A"], "B": operands["B"], "C": leaving}
+    return {"MACs": trace.mac.sum(axis=1), "A": operands["A"], "B": operands["B"], "C": leaving}
 
 
 def costs(gemm: Gemm, rows: int, cols: int) -> Picture:

@@ -89,7 +89,8 @@ def test_a_report_says_that_its_bank_has_faults():
     network = salab.lower(salab.data_file("digits_binary.onnx"))
     faulty = salab.CrossbarBank(faults=salab.crossbar.Faults(spread=0.25))
     assert "spread=0.25" in str(network.cost(faulty))
-    assert "spread" not in str(network.cost(salab.CrossbarBank()))
+    ideal = salab.CrossbarBank(faults=salab.crossbar.Faults(seed=3))
+    assert "faults" not in str(network.cost(ideal))
 
 
 def test_integers_too_wide_for_the_stream_engine_are_sent_to_the_array():
