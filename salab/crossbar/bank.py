@@ -127,7 +127,7 @@ def _stream(cells: Cells, inputs: Addressed, dtype: type) -> tuple[Tensor, Cross
         taken = band.shape[1]
         driven = np.abs(band).sum(axis=2, dtype=np.int32)[:, None, :, None]
         for step, (used_cells, used_columns) in enumerate(used):
-            _, matches = cells.read(band, step)
+            _, matches = cells.read_unchecked(band, step)
             by_segment = matches.reshape(placed.groups, stacks, placed.segments, taken, columns)
             total = by_segment.sum(axis=2, dtype=np.int32)  # the digital tree
             sums[:, start : start + taken, :, step] = (2 * total - driven).swapaxes(1, 2)

@@ -61,13 +61,18 @@ class Cells:
         Returns each column's current and its count of matches, both (arrays, patches, columns).
         """
         patches, placed = binary("patches", patches, zeros=True), self.placement
-        groups, segments = placed.groups, placed.segments
-        if patches.ndim != 3 or patches.shape[::2] != (groups, placed.elements):
+        groups, elements = placed.groups, placed.elements
+        if patches.ndim != 3 or patches.shape[::2] != (groups, elements):
             raise SalabError(
                 f"patches has shape {patches.shape}, but these cells take (groups, patches, "
-                f"elements) of ({groups}, any, {placed.elements}). For one patch, pass [[patch]]."
+                f"elements) of ({groups}, any, {elements}). For one patch, pass [[patch]]."
             )
-        count = patches.shape[1]
+        return self.read_unchecked(patches, step)
+
+    def read_unchecked(self, patches: Tensor, step: int) -> tuple[Tensor, Tensor]:
+        """`read`, for a run that has checked its whole input once."""
+        placed, (groups, count, _) = self.placement, patches.shape
+        segments = placed.segments
         tier = self.conductances[:, self.rows(step)]
         arrays, height, _, columns = tier.shape
 
