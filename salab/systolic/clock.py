@@ -72,17 +72,11 @@ def clock(
     control, flight, origins = state.control[0], state.flight, onward(state.origins, 0)
     registers = onward(state.values, 0), onward(state.tags, 0)
     held, shadow = plane_at(registers, origins[HELD]), plane_at(registers, origins[SHADOW])
-    overflow, result = (
-        plane_at(registers, origins[OVERFLOW])[1],
-        plane_at(registers, origins[RESULT]),
-    )
+    overflow = plane_at(registers, origins[OVERFLOW])[1]
+    result = plane_at(registers, origins[RESULT])
     row_of, bus, zero = onward(state.row_of, 0), onward(state.bus, 0), state.values.dtype.type(0)
-    holds_sums, sequential, skew, cols = (
-        control.holds_sums,
-        control.sequential,
-        control.skew,
-        control.cols,
-    )
+    holds_sums, sequential = control.holds_sums, control.sequential
+    skew, cols = control.skew, control.cols
     ragged = control.height % control.rows or control.width % cols
     for _ in range(edges):
         admit(control, flight)

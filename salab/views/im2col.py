@@ -57,8 +57,8 @@ def windows(x: Tensor, w: Tensor, stride: int = 1, pads: int = 0, dilation: int 
 def draw_inputs(drawing: Drawing, conv: Conv, x: Tensor, row: int, cell: float) -> Box:
     """The channels of `x`, one under another from (0, 0), with the taps of A's `row` marked."""
     padded = pad(conv, x[None])[0]
-    windows = patches(conv, x[None])
-    taps = np.isin(np.arange(padded.size), windows.rows[row] + windows.columns)
+    a = patches(conv, x[None])
+    taps = np.isin(np.arange(padded.size), a.rows[row] + a.columns)
     taps, zeros = taps.reshape(padded.shape), pad(conv, np.ones_like(x[None]))[0] == 0
     top = 0.0
     for channel, values in enumerate(padded):

@@ -39,7 +39,7 @@ class _Pen(NamedTuple):
     tint: float = 0
     dashed: bool = False
 
-    def trace(self, shapes: list[str]) -> str:
+    def path(self, shapes: list[str]) -> str:
         fill = f'fill="{self.fill}" fill-opacity="{self.tint:g}"' if self.fill else 'fill="none"'
         dash = ' stroke-dasharray="3 2"' * self.dashed
         stroke = f'stroke="{self.stroke}" stroke-width="{self.weight}"{dash}'
@@ -201,7 +201,7 @@ class Drawing:
         size = (max(self._xs, default=0) + 2 - left, max(self._ys, default=0) + 2 - top)
         scale = min(1.25, room[0] / size[0], room[1] / size[1]) if room else 1
         pens = sorted(self._shapes, key=lambda pen: pen.weight)
-        parts = [pen.trace(self._shapes[pen]) for pen in pens]
+        parts = [pen.path(self._shapes[pen]) for pen in pens]
         parts += [style.group(texts) for style, texts in self._texts.items()]
         return svg_picture("".join(parts), Box(left, top, *size), text, scale)
 
